@@ -1,0 +1,150 @@
+"""Refuses problems that have no steady state, or no single one, and names the cause."""
+
+import numpy as np
+
+from rodfem.algebra import Array, unrotate
+from rodfem.discrete.stations import Hold
+from rodfem.discrete.system import System
+from rodfem.errors import InputError, on_every_rank
+from rodfem.forms.fields import gauss_rule
+from rodfem.model.section import is_isotropic
+
+TAUT = 1e-12  # relative slack that rounding could have made
+
+
+def check_steady(system: System) -> float:
+    """Raise on every rank, or return the tension that the supports impose by stretching. Collective."""
+    extremes = {name: _extremes(system, system.data[name]) for name in ("C_N", "C_M", "rhoA", "J", "u0")}
+    with on_every_rank(system.problem.comm):
+        _check_resolution(system)
+        if system.problem.plane is not None:
+            _check_plane(system, system.problem.plane)
+        if system.speeds.any():
+            _check_flow(system, extremes)
+    return _check_spans(system)
+
+
+def _extremes(system: System, values: Array) -> Array:
+    """The least and the largest value of each component along the whole rod."""
+    return system.distribution.max(np.array([-values, values]).max(axis=(2, 3), initial=-np.inf)) * [
+        [-1],
+        [1],
+    ]
+
+
+def _check_resolution(system: System) -> None:
+    rod, mesh = system.problem.rod, system.space.mesh
+    rate = np.linalg.norm(rod.curvature(system.space.gauss_points), axis=0)
+    turning = (rate @ gauss_rule(rod.degree)[1] * np.diff(mesh.local)).max(initial=0)
+    if turning > min(0.9 * rod.degree, 2.01) * np.pi:
+        raise InputError(
+            f"the drawn rod turns by {turning:.3g} radians within one cell of degree {rod.degree}: "
+            f"give it about {int(np.ceil(mesh.cells * turning))} cells or more"
+        )
+
+
+def _check_flow(system: System, extremes: dict[str, Array]) -> None:
+    rod, (inlet, outlet) = system.problem.rod, system.speeds
+    moving = "there is no steady state, since material moves along the rod and"
+    if inlet != outlet:
+        raise InputError(
+            f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length"
+        )
+    if rod.curve.kinks:
+        raise InputError(
+            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it. Draw a smooth curve, or set no speed"
+        )
+    for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
+        least, most = extremes[name]
+        if (most - least > 1e-12 * most).any():
+            raise InputError(
+                f"{moving} its section varies along it ({what}), so the variation would travel with it. "
+                "Make the section uniform, or set no speed"
+            )
+    least, most = extremes["u0"] * rod.length
+    if (most - least).max() > 1e-9 * max(1, np.abs(most).max()):
+        raise InputError(
+            f"{moving} its natural curvature varies along it, so the variation would travel with it. "
+            'Use natural="straight" or constant curvatures, or set no speed'
+        )
+    period = 2 * np.pi if np.abs(most[:2]).max() > 1e-9 else 0 if is_isotropic(system.data) else np.pi
+    if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
+        raise InputError(
+            f"{moving} the sections do not match where the loop closes, so that joint would travel with it. "
+            f"Make the twist a multiple of {'2π' if period > np.pi else 'π'}, or set no speed"
+        )
+    if inlet**2 * extremes["rhoA"][1, 0] * extremes["C_N"][1, 2] >= 1:
+        wave_speed = (extremes["rhoA"][1, 0] * extremes["C_N"][1, 2]) ** -0.5
+        raise InputError(
+            f"there is no steady state at the speed {inlet:g}: the rod would stretch without bound. "
+            f"Keep it below the speed of axial waves, √(EA/rhoA) = {wave_speed:g}"
+        )
+
+
+def _check_plane(system: System, normal: Array) -> None:
+    rod, space, data = system.problem.rod, system.space, system.data
+    axis, tolerance = space.embedding["M"][:, 0], 1e-7
+    if np.abs(unrotate(data["Q0"], normal).T - axis).max(initial=abs(axis[2])) > tolerance or (
+        np.abs(unrotate(rod.frames(space.gauss_points), normal).T - axis).max(initial=0) > tolerance
+    ):
+        raise InputError("a plane problem must be drawn without twist, in a plane whose normal is `plane`")
+    if not is_isotropic(data) and np.abs(axis[:2]).min() > tolerance:
+        raise InputError("in a plane problem, d1 must lie in the plane or along its normal")
+    if np.abs(np.cross(data["u0"].T, axis)).max(initial=0) * rod.length > 1e-5:
+        raise InputError("in a plane problem, the natural curvature must be about the normal of the plane")
+    for hold in system.stations.holds:
+        offset = (hold.position - space.origin) @ normal / rod.length
+        if max(abs(offset), np.linalg.norm(np.cross(hold.rotation, normal))) > tolerance:
+            raise InputError(
+                f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem"
+            )
+
+
+def _check_spans(system: System) -> float:
+    """Compare the distance between supports with the length of rod between them."""
+    rod, holds, mesh = system.problem.rod, system.stations.holds, system.space.mesh
+    if len(holds) < 2:
+        return 0.0
+    per_cell = system.data["C_N"][2].mean(axis=1) * np.diff(mesh.local)
+    running = np.interp(
+        [*(hold.s for hold in holds), rod.length], mesh.local, np.append(0, np.cumsum(per_cell))
+    )
+    *compliance, total = system.distribution.sum(running)
+    tension = 0.0
+    for i, first in enumerate(holds):
+        for j in range(i + 1, i + len(holds) if rod.closed else len(holds)):
+            lap, second = divmod(j, len(holds))
+            length = holds[second].s - first.s + lap * rod.length
+            give = compliance[second] - compliance[i] + lap * total
+            span = _distance(first, holds[second])
+            if give > 0:
+                tension = max(tension, (span - length) / give)
+            else:
+                _check_inextensible_span(first, holds[second], span, length)
+            if not len(holds[second].support.free_directions):
+                break  # a span past a fixed support is no tighter than its parts
+    return tension
+
+
+def _distance(first: Hold, second: Hold) -> float:
+    """The least distance between the places that two supports allow."""
+    free = np.vstack([hold.support.free_directions for hold in (first, second)]).T
+    chord = second.position - first.position
+    return float(
+        np.linalg.norm(chord - free @ np.linalg.lstsq(free, chord, rcond=1e-9)[0] if free.size else chord)
+    )
+
+
+def _check_inextensible_span(first: Hold, second: Hold, span: float, length: float) -> None:
+    rounding = TAUT * length + 1e-15 * np.abs(first.position).max()
+    if span > length + rounding:
+        raise InputError(
+            f"{first.support} and {second.support} cannot be met: they are {span:.10g} apart, and the inextensible "
+            f"rod between them is {length:.10g} long. Move them closer, lengthen the rod, or give it a finite EA"
+        )
+    if span >= length - rounding:
+        raise InputError(
+            f"the tension between {first.support} and {second.support} is not determined, since the rod is "
+            "inextensible and is held straight. Give it a finite EA, or let one support slide along the rod "
+            "(slides=...) and pull there with a Force"
+        )

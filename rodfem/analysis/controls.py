@@ -1,0 +1,95 @@
+"""Step controls for Newton's method. Sizes are rotations, or displacements over the length."""
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.system import System
+
+LARGEST_STEP = 0.5
+ROUNDING = 1e-14
+NOISE = 1e-9  # steps that stop shrinking below this are rounding errors
+
+
+class Corrector:
+    """Full Newton steps, for as long as they show that the root is the one nearby.
+
+    Args:
+        reach: The largest first step.
+        tolerance: The error that may be left, in the shape and in the forces.
+    """
+
+    viscosity = 0.0
+    most_iterations = 12
+
+    def __init__(self, scales: Scales, reach: float, tolerance: float) -> None:
+        self._scales, self._reach, self._tolerance = scales, reach, tolerance
+        self.motions: list[float] = []
+        self._change = 0.0
+        self.converged: bool | None = None
+
+    def fraction(self, step: Array, residual: Array) -> float:
+        motion, force = self._scales.sizes(step)
+        change, earlier = max(motion, force), self.motions[-2:]
+        # The equations are linear in the forces, so a step that does not move the rod has found them.
+        remaining = min(change, change**2 / self._change) if self._change else change
+        stalled = len(earlier) == 2 and earlier[-1] / 2 < motion < NOISE
+        self.motions.append(motion)
+        self._change = change
+        if not np.isfinite(change):
+            self.converged = False
+        elif remaining <= self._tolerance or motion <= ROUNDING or stalled:
+            self.converged = True
+        elif len(self.motions) >= self.most_iterations or self._strays(motion, earlier):
+            self.converged = False
+        return 0.0 if self.converged is False else self._part(motion)
+
+    def _strays(self, motion: float, earlier: list[float]) -> bool:
+        # The forces lag a step behind the shape, so the second step may be the larger one.
+        limit = self._reach if len(earlier) < 2 else max(earlier) / 2
+        return motion > max(limit, NOISE)
+
+    def _part(self, motion: float) -> float:
+        return 1.0
+
+
+class CappedNewton(Corrector):
+    """Newton steps cut to a safe size, to find the root that a rough guess points to, stable or not."""
+
+    most_iterations = 25
+
+    def _strays(self, motion: float, earlier: list[float]) -> bool:
+        return sum(min(size, LARGEST_STEP) for size in self.motions) > self._reach
+
+    def _part(self, motion: float) -> float:
+        return LARGEST_STEP / max(motion, LARGEST_STEP)
+
+
+class Relaxation:
+    """Implicit steps of a creeping motion downhill, with less and less viscosity: pseudo-transient Newton."""
+
+    most_iterations = 600
+
+    def __init__(self, system: System, scales: Scales, viscosity: float, least_viscosity: float) -> None:
+        self._scales, self._distribution = scales, system.distribution
+        self.viscosity, self._least, self._most = viscosity, least_viscosity, 1e12 * viscosity
+        constraints = dict.fromkeys(("n", "M", "multiplier", "reaction_force", "reaction_moment"), -1.0)
+        self._signs = system.space.filled({"r": 1.0, "P": 1.0} | constraints)
+        self._iterations = 0
+        self.converged: bool | None = None
+
+    def fraction(self, step: Array, residual: Array) -> float:
+        motion, force = self._scales.sizes(step)
+        self._iterations += 1
+        if self._iterations > self.most_iterations or self.viscosity > self._most:
+            self.converged = False
+            return 0.0
+        if not np.isfinite(motion + force) or (
+            motion > NOISE and self._distribution.dot(step * self._signs, residual) < 0
+        ):
+            self.viscosity *= 4
+            return 0.0
+        if motion < 1e-3 and self.viscosity <= self._least:
+            self.converged = True
+        self.viscosity = max(self._least, self.viscosity * np.clip(2 * motion / LARGEST_STEP, 0.1, 4))
+        return LARGEST_STEP / max(motion, LARGEST_STEP)

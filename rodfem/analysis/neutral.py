@@ -1,0 +1,172 @@
+"""Neutral motions: the symmetries of the rod that its supports and loads leave unbroken.
+
+The rod's own equations do not change under a rigid motion; nor, if it is round and naturally straight,
+under a spin of its sections; nor, if it is a uniform loop, when the mesh slides along it. The last two
+hold only to the error of the discretisation, so no threshold on the rank of a matrix would find them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, cross, product, pure, rotate
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.system import System
+from rodfem.discrete.terms import Term
+from rodfem.model.section import is_isotropic
+
+SPIN = 6  # a symmetry is a translation over the length, a rotation and a spin, in this order
+BROKEN = 1e-7
+
+
+@dataclass
+class NeutralMotions:
+    """Attributes:
+    vectors: The motions as rows, orthonormal in `metric`.
+    symmetries: For each its seven components; zero for the slide along a loop.
+    unbroken: The number of symmetries, with those that do not move this shape.
+    """
+
+    vectors: Array
+    symmetries: Array
+    unbroken: int
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def describe(self, amounts: Array) -> str:
+        symmetry = amounts @ self.symmetries
+        parts = [np.linalg.norm(part) for part in np.split(symmetry, [3, SPIN])]
+        if max(parts) < 1e-3 * np.linalg.norm(amounts):
+            return "run along itself"
+        if parts[2] > 1e-3 * max(parts):
+            return "spin about its centreline"
+        verb, vector = (
+            ("turn about", symmetry[3:6]) if parts[1] > 1e-3 * parts[0] else ("move along", symmetry[:3])
+        )
+        return (
+            f"{verb} ({', '.join(f'{entry:g}' for entry in (vector / np.linalg.norm(vector)).round(3) + 0)})"
+        )
+
+
+class Symmetries:
+    """Finds the neutral motions of a system's states. All methods are collective."""
+
+    def __init__(self, system: System, scales: Scales) -> None:
+        self._system, self._scales = system, scales
+        space, rod, data = system.space, system.problem.rod, system.data
+        sampled = [data[name] for name in ("C_N", "C_M", "rhoA", "J", "u0")]
+        sampled += [values for load in system.load_data for values in load.values()]
+        round_and_straight = is_isotropic(data) and np.abs(data["u0"][:2]).max(initial=0) * rod.length < 1e-12
+        free_loop = rod.closed and not system.stations.s and all(_is_uniform(values) for values in sampled)
+        faults = system.distribution.max(np.array([not round_and_straight, not free_loop], dtype=float))
+        spins, self._slides = (faults == 0) & (not rod.curve.kinks)
+        directions, axes = system.stations.bases
+        self._candidates = np.zeros(
+            (directions.shape[1] + axes.shape[1] + int(spins and not space.planar), 7)
+        )
+        self._candidates[: directions.shape[1], :3] = directions.T
+        self._candidates[directions.shape[1] :][: axes.shape[1], 3:6] = axes.T
+        self._candidates[6:, SPIN] = 1
+        self.metric = space.node_shares * space.filled({"r": rod.length**-2, "P": 4})
+
+    def none(self) -> NeutralMotions:
+        return NeutralMotions(np.zeros((0, self._system.space.size)), np.zeros((0, 7)), 0)
+
+    def find(self, x: Array, loaded: bool = True) -> NeutralMotions:
+        symmetries = self._unbroken(self._candidates, self._support_defects(x))
+        for term in self._system.loads if loaded else ():
+            if len(symmetries):
+                symmetries = self._unbroken(symmetries, self._load_defects(term, x, symmetries))
+        if not len(symmetries):
+            return self.none()
+        vectors = np.array([self._motion(symmetry, x) for symmetry in symmetries])
+        strengths, combinations = self._principal(vectors * np.sqrt(self.metric))
+        combinations = combinations[strengths > BROKEN] / strengths[strengths > BROKEN, None]
+        motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries))
+        if self._slides:
+            self._add_slide(motions, x)
+        return motions
+
+    def _principal(self, vectors: Array) -> tuple[Array, Array]:
+        """The singular values of distributed rows, and the combinations of the rows that have them."""
+        distribution = self._system.distribution
+        triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
+        return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
+
+    def _unbroken(self, symmetries: Array, defects: tuple[Array, Array]) -> Array:
+        strengths, combinations = defects
+        return combinations[strengths < BROKEN] @ symmetries
+
+    def _support_defects(self, x: Array) -> tuple[Array, Array]:
+        """A symmetry must not move what a support holds, nor turn its reaction out of the held directions."""
+        system, length, rows = self._system, self._scales.length, [np.zeros((7, 7))]
+        space, identity = system.space, np.eye(3)
+        for hold in system.stations.holds:
+            if hold.s not in space.support_group:
+                continue
+            r, P, force, moment = space.at_support(x, hold)
+            tangent = rotate(product(P, system.problem.rod.reference_frames(np.array(hold.s))), E3)
+            rows.append(
+                hold.directions @ np.column_stack([identity, cross(identity, r / length), np.zeros(3)])
+            )
+            rows.append(hold.axes @ np.column_stack([0 * identity, identity, tangent]))
+            for held, reaction in ((hold.directions, force), (hold.axes, moment / length)):
+                turned = (identity - held.T @ held) @ cross(identity, reaction / self._scales.force)
+                rows.append(np.column_stack([0 * identity, turned, np.zeros(3)]))
+        defects = np.vstack(system.problem.comm.allgather(np.vstack(rows))) @ self._candidates.T
+        return np.linalg.svd(defects, full_matrices=False)[1:]
+
+    def _load_defects(self, term: Term, x: Array, symmetries: Array) -> tuple[Array, Array]:
+        """A load must turn with the rod, and not change otherwise."""
+        system, weights, step = self._system, self._scales.weights, 1e-5
+        load, defects = system.assemble([(term, 1.0)], x), []
+        for symmetry in symmetries:
+            motion = step * self._motion(symmetry, x)
+            ahead, behind = (system.assemble([(term, 1.0)], x + sign * motion) for sign in (1, -1))
+            defects.append(((ahead - behind) / (2 * step) - self._turned(symmetry, load)) * weights)
+        strengths, combinations = self._principal(np.array(defects))
+        size = np.sqrt(system.distribution.dot(load * weights, load * weights))
+        return strengths / (size + strengths[0] + 1e-7), combinations
+
+    def _motion(self, symmetry: Array, x: Array) -> Array:
+        space, motion = self._system.space, self._turned(symmetry, x)
+        if symmetry[:3].any():
+            space.put(motion, "r", space.get(motion, "r") + self._scales.length * symmetry[:3, None, None])
+        return motion
+
+    def _turned(self, symmetry: Array, vector: Array) -> Array:
+        """The rate at which a state, or a residual, turns under a symmetry."""
+        space, rotation, spin = self._system.space, symmetry[3:6], symmetry[SPIN]
+        rate, P = np.zeros(space.size), space.get(vector, "P")
+        for name in ("r", "n", "point_force", "point_moment"):
+            space.put(rate, name, cross(rotation, space.get(vector, name)))
+        turning = product(pure(rotation / 2), P)
+        if spin:
+            turning += product(P, pure(rotate(space.node_references, (0, 0, spin / 2))))
+            space.put(rate, "M", cross((0, 0, -spin), space.get(vector, "M")))
+        space.put(rate, "P", turning)
+        return rate
+
+    def _add_slide(self, motions: NeutralMotions, x: Array) -> None:
+        """On a circle the slide is one of the rotations; on any other loop it is a motion of its own."""
+        space, data, dot = self._system.space, self._system.data, self._system.distribution.dot
+        frames, slide = space.frames(x), np.zeros(space.size)
+        curvature = (data["u0"] + data["C_M"] * space.get(x, "M")).mean(axis=2, keepdims=True)
+        space.put(slide, "r", rotate(frames, E3))
+        space.put(slide, "P", product(pure(rotate(frames, curvature) / 2), space.get(x, "P")))
+        slide = self._system.distribution.from_owned(slide[self._system.distribution.owned])
+        positions = self.metric * space.filled({"r": 1})
+        overlaps = dot(motions.vectors, motions.vectors * positions)
+        rigid = (
+            np.linalg.lstsq(overlaps, dot(motions.vectors, slide * positions), rcond=1e-9)[0]
+            @ motions.vectors
+        )
+        if dot(slide - rigid, (slide - rigid) * positions) > 1e-3 * dot(slide, slide * positions):
+            slide -= dot(motions.vectors, slide * self.metric) @ motions.vectors
+            motions.vectors = np.vstack([motions.vectors, slide / np.sqrt(dot(slide, slide * self.metric))])
+            motions.symmetries = np.vstack([motions.symmetries, np.zeros(7)])
+
+
+def _is_uniform(values: Array) -> bool:
+    return not values.size or bool(np.ptp(values, axis=(1, 2)).max() <= 1e-9 * np.abs(values).max())

@@ -1,0 +1,57 @@
+"""The sizes by which a problem is measured, so that no result depends on the user's units."""
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.discrete.system import System
+
+FORCES, MOMENTS = ("n", "point_force", "reaction_force"), ("M", "point_moment", "reaction_moment")
+
+
+class Scales:
+    """Attributes:
+    bending: The force `EI/L²` of the softest part.
+    applied: The sum of the sizes of the loads, with the tension that the supports impose.
+    force: Those two and `ρA v²`.
+    units, weights: Powers of two that take the dimensions from the unknowns and the equations.
+    """
+
+    def __init__(self, system: System, x: Array, imposed_tension: float) -> None:
+        space, data, distribution = system.space, system.data, system.distribution
+        self._distribution, self.length = distribution, system.problem.rod.length
+        length = self.length
+        local = (data["C_M"][:2], data["C_M"][2], data["C_N"][2], data["rhoA"])
+        bending, twisting, stretching, mass = distribution.max(np.array([a.max(initial=0) for a in local]))
+        self.extensible = bool(stretching)
+        self.bending = 1 / ((bending or twisting) * length**2 or stretching or 1)
+
+        per_force = space.filled({"r": 1, "point_force": 1, "P": 0.5 / length, "point_moment": 1 / length})
+        self.applied = imposed_tension + mass * length * abs(system.acceleration)
+        for term in system.loads:
+            self.applied += distribution.dot(np.abs(system.assemble([(term, 1.0)], x)), per_force)
+        self.force = self.bending + self.applied + mass * np.abs(system.speeds).max() ** 2
+        force, moment = self.force, self.force * length
+
+        self.units = _power_of_two(
+            space.filled(
+                {"r": length, "P": 1, "multiplier": force}
+                | dict.fromkeys(FORCES, force)
+                | dict.fromkeys(MOMENTS, moment)
+            )
+        )
+        # An equation times its unknown is a work. Those for unit length also shrink with their cells.
+        self.weights = self.units / moment
+        self.weights[space.index["multiplier"]] /= space.node_shares[space.index["r"][:1]]
+        self.weights = _power_of_two(self.weights)
+        self._measures = np.array(
+            [space.filled({"r": 1 / length, "P": 2}), space.filled({"n": 1 / force, "M": 1 / moment})]
+        )
+
+    def sizes(self, change: Array) -> Array:
+        """The largest rotation or displacement over the length, and the largest relative change of force."""
+        return self._distribution.max((np.abs(change) * self._measures).max(axis=1, initial=0))
+
+
+def _power_of_two(values: Array) -> Array:
+    """Scaling by these does not round."""
+    return np.ldexp(0.5, np.frexp(values)[1])

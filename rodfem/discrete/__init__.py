@@ -1,0 +1,1 @@
+"""Mesh, unknowns, assembly and the linear solver."""

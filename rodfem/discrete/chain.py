@@ -1,0 +1,175 @@
+"""Matrices that are sums of dense blocks along a chain, and their direct solution on many ranks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.discrete import frontal
+from rodfem.discrete.distribution import Distribution
+from rodfem.errors import on_every_rank
+
+Group = tuple[Array, Array]  # the unknowns of equal-sized blocks, as rows, and their places along the chain
+
+
+class BlockMatrix:
+    """This rank's part of a matrix: dense blocks of any size, and dense borders for its last unknowns.
+
+    A block may hold any unknowns, such as those of two neighbouring cells. Work and memory are linear
+    in the length of the chain as long as the unknowns of a block are near it.
+    """
+
+    def __init__(self, groups: Sequence[Group], dtype: Any = np.float64) -> None:
+        self.groups = [ids for ids, _ in groups]
+        self.ids = np.concatenate(
+            [np.zeros(0, np.int32), *(ids.ravel() for ids in self.groups)], dtype=np.int32
+        )
+        sizes = np.repeat([ids.shape[1] for ids in self.groups], [len(ids) for ids in self.groups]).astype(
+            int
+        )
+        table = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.cumsum(sizes**2) - sizes**2])
+        self.table = table[np.argsort(np.concatenate([[], *(places for _, places in groups)]), kind="stable")]
+        self.values = np.zeros((sizes**2).sum(), dtype)
+        ends = np.cumsum([0] + [ids.size * ids.shape[1] for ids in self.groups])
+        self.blocks = [
+            self.values[start:end].reshape(*ids.shape, ids.shape[1])
+            for ids, start, end in zip(self.groups, ends, ends[1:], strict=False)
+        ]
+        self.border_rows = self.border_columns = np.zeros((0, 0), dtype)
+
+    def multiply(self, x: Array) -> Array:
+        """This rank's share of the product."""
+        y = np.zeros(len(x), np.result_type(x, self.values))
+        for ids, blocks in zip(self.groups, self.blocks, strict=True):
+            np.add.at(y, ids.ravel(), (blocks @ x[ids][:, :, None]).ravel())
+        if scalars := len(self.border_rows):
+            y += x[-scalars:] @ self.border_columns
+            y[-scalars:] += self.border_rows @ x
+        return y
+
+    def coordinates(self, size: int) -> tuple[Array, Array]:
+        """The row and the column of each of `entries()`."""
+        scalars = np.arange(size - len(self.border_rows), size, dtype=np.int32)
+        across, along = np.repeat(scalars, size), np.tile(np.arange(size, dtype=np.int32), len(scalars))
+        rows = [np.repeat(ids.ravel(), ids.shape[1]) for ids in self.groups]
+        columns = [np.tile(ids, ids.shape[1]).ravel() for ids in self.groups]
+        return np.concatenate([*rows, across, along]), np.concatenate([*columns, along, across])
+
+    def entries(self) -> Array:
+        return np.concatenate([self.values, self.border_rows.ravel(), self.border_columns.ravel()])
+
+
+class _Elimination:
+    """The factors of one rank's blocks, but for the kept unknowns."""
+
+    def __init__(self, matrix: BlockMatrix, size: int, kept: Array) -> None:
+        self.matrix, self.kept = matrix, kept
+        is_kept = np.zeros(size, bool)
+        is_kept[kept] = True
+        self._last, widest = frontal.lifetimes(matrix.ids, matrix.table, is_kept)
+        self._last[kept] = frontal.NEVER
+        self._width = 2 * (widest + len(kept)) + 1
+        self._pivots, self._inverses = np.empty((size, 4), np.int64), np.empty(size, matrix.values.dtype)
+        self._reserve(len(matrix.values) // 2 + size * len(matrix.border_rows) + self._width**2)
+
+    def _reserve(self, capacity: int) -> None:
+        self._entries = np.empty((2, capacity), self.matrix.values.dtype)
+        self._indices = np.empty((2, capacity), np.uint32)
+
+    def factorise(self, weights: Array) -> bool:
+        """Leaves what was not eliminated in `front`, `rows` and `columns`. False if singular."""
+        matrix, width = self.matrix, self._width
+        rows, columns = np.empty(width, np.int32), np.empty(width, np.int32)
+        while True:
+            front = np.zeros((width, width), matrix.values.dtype)
+            self._done, left = frontal.factorise(
+                *(
+                    matrix.ids,
+                    matrix.table,
+                    matrix.values,
+                    self._last,
+                    matrix.border_rows,
+                    matrix.border_columns,
+                ),
+                *(weights, front, rows, columns, self._pivots, self._inverses, self._entries, self._indices),
+            )
+            if left >= 0:
+                break
+            self._reserve(2 * self._entries.shape[1])
+        if self._done + left < len(weights) or left > 2 * len(self.kept):
+            return False
+        if left:
+            place = {unknown: i for i, unknown in enumerate(self.kept.tolist())}
+            by_row, by_column = (
+                np.argsort([place.get(i, left) for i in a[:left].tolist()]) for a in (rows, columns)
+            )
+            self.rows, self.columns, self.front = (
+                rows[by_row],
+                columns[by_column],
+                front[np.ix_(by_row, by_column)],
+            )
+        else:
+            self.rows, self.columns, self.front = rows[:0], columns[:0], front[:0, :0]
+        return True
+
+    def forward(self, rhs: Array) -> None:
+        frontal.forward(self._pivots[: self._done], self._entries, self._indices, rhs)
+
+    def backward(self, rhs: Array, x: Array) -> Array:
+        frontal.backward(self._pivots[: self._done], self._inverses, self._entries, self._indices, rhs, x)
+        return x
+
+
+class ChainSolver:
+    """Each rank eliminates the inside of its piece. What is left is a short chain of one block per rank,
+    which every rank solves in the same way. All methods are collective.
+
+    Args:
+        weights: Factors that make the rows comparable in the choice of pivots.
+    """
+
+    def __init__(self, matrix: BlockMatrix, distribution: Distribution, weights: Array) -> None:
+        self._distribution, self._weights = distribution, weights
+        with on_every_rank(distribution.comm):
+            self._piece = _Elimination(matrix, distribution.size, distribution.shared)
+
+    def factorise(self) -> bool:
+        """Factorise the present values of the matrix. False if it is singular."""
+        piece, distribution = self._piece, self._distribution
+        regular = piece.factorise(self._weights)
+        if not distribution.interface_size:
+            return not distribution.max(float(not regular))
+        mine = (distribution.slots, piece.front, self._weights[piece.rows]) if regular else None
+        parts = distribution.comm.allgather(mine)
+        if any(part is None for part in parts):
+            return False
+        # Unknowns that found no pivot in their piece join the interface.
+        size, groups = distribution.interface_size, []
+        for rank, (slots, front, _) in enumerate(parts):
+            groups.append(
+                (np.append(slots, size + np.arange(len(front) - len(slots)))[None], np.array([rank]))
+            )
+            size += len(front) - len(slots)
+        interface, weights = BlockMatrix(groups, piece.front.dtype), np.empty(size)
+        for ids, block, (_, front, row_weights) in zip(
+            interface.groups, interface.blocks, parts, strict=True
+        ):
+            block[0], weights[ids[0]] = front, row_weights
+        self._slots, self._size = interface.groups[distribution.comm.rank][0], size
+        self._interface = _Elimination(interface, size, np.zeros(0, int))
+        return self._interface.factorise(weights)
+
+    def solve(self, b: Array) -> Array:
+        piece, distribution = self._piece, self._distribution
+        rhs = b.astype(np.result_type(b, piece.matrix.values))
+        rhs[distribution.ghosts] = 0
+        x = np.empty_like(rhs)
+        piece.forward(rhs)
+        if distribution.interface_size:
+            reduced = np.zeros(self._size, rhs.dtype)
+            reduced[self._slots] = rhs[piece.rows]
+            reduced = distribution.sum(reduced)
+            self._interface.forward(reduced)
+            x[piece.columns] = self._interface.backward(reduced, np.empty_like(reduced))[self._slots]
+        return piece.backward(rhs, x)

@@ -1,0 +1,134 @@
+"""A block matrix as a PETSc operator, with the chain solver as its default preconditioner."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import numpy as np
+from petsc4py import PETSc
+
+from rodfem.algebra import Array
+from rodfem.discrete.chain import BlockMatrix, ChainSolver
+from rodfem.discrete.distribution import Distribution
+from rodfem.errors import InputError
+
+DEFAULTS = {
+    "snes_linesearch_type": "basic",  # the analyses control their own steps
+    "mat_mumps_icntl_14": 200,  # pivoting in a saddle-point problem needs more room than MUMPS expects
+}
+_prefixes = (f"rodfem{i}_" for i in count())
+
+
+@contextmanager
+def option_prefix(options: Mapping[str, Any] | None) -> Iterator[str]:
+    """A prefix under which PETSc finds these options for a while. MUMPS reads its own as late as it can."""
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f'petsc_options must be a dict such as {{"snes_monitor": None}}, not {options!r}')
+    entries = DEFAULTS | {str(key).lstrip("-"): value for key, value in (options or {}).items()}
+    prefix, database = next(_prefixes), PETSc.Options()
+    for key, value in entries.items():
+        database[prefix + key] = value
+    try:
+        yield prefix
+    except PETSc.Error as error:
+        if options:
+            raise InputError(f"PETSc failed with petsc_options = {dict(options)}: {error}") from error
+        raise
+    finally:
+        for key in entries:
+            del database[prefix + key]
+
+
+class Operator:
+    """PETSc sees unknowns in their `units` and equations times their `weights`, so its norms are unit-free.
+
+    The matrix is a shell round the blocks. If the options of the KSP name another preconditioner, such
+    as LU by MUMPS, it is copied into the AIJ format instead. All methods are collective.
+    """
+
+    def __init__(self, matrix: BlockMatrix, distribution: Distribution, units: Array, weights: Array) -> None:
+        self.matrix, self.distribution, self.units, self.weights = matrix, distribution, units, weights
+        self._sizes = (distribution.owned_count, distribution.sum(distribution.owned_count))
+
+    def prepare(self, ksp: Any) -> None:
+        """Set the defaults. Call it before the options are read, and `create_matrix` after."""
+        self._ksp = ksp
+        ksp.setType("preonly")
+        ksp.getPC().setType("python")
+
+    def create_matrix(self) -> Any:
+        comm, pc = self.distribution.comm, self._ksp.getPC()
+        self._chain = None
+        if pc.getType() == "python":
+            self._chain = ChainSolver(self.matrix, self.distribution, self.weights)
+            self.petsc = PETSc.Mat().createPython((self._sizes, self._sizes), _Shell(self), comm)
+            pc.setPythonContext(_ChainPreconditioner(self, self._chain))
+        else:
+            self.petsc = PETSc.Mat().create(comm)
+            self.petsc.setSizes((self._sizes, self._sizes))
+            self.petsc.setType("aij")
+            rows, columns = self.matrix.coordinates(self.distribution.size)
+            indices = self.distribution.global_indices().astype(PETSc.IntType)
+            self._scaling = self.weights[rows] * self.units[columns]
+            self.petsc.setPreallocationCOO(indices[rows], indices[columns])
+        self._rhs, self._solution = self.create_vector(), self.create_vector()
+        return self.petsc
+
+    def create_vector(self) -> Any:
+        return PETSc.Vec().createMPI(self._sizes, comm=self.distribution.comm)
+
+    def refresh(self) -> None:
+        """Tell PETSc that the values of the blocks have changed."""
+        if self._chain is None:
+            self.petsc.setValuesCOO(self.matrix.entries() * self._scaling)
+        self.petsc.assemble()
+        self._ksp.setOperators(self.petsc)
+
+    def solve(self, b: Array) -> Array:
+        """The solution through the KSP, in the model's units. It is not finite if the matrix is singular."""
+        self.write(self._rhs, b * self.weights)
+        self._ksp.solve(self._rhs, self._solution)
+        if self._ksp.getConvergedReason() < 0:
+            return np.full_like(b, np.nan)
+        return self.read(self._solution) * self.units
+
+    def read(self, vector: Any) -> Array:
+        return self.distribution.from_owned(vector.array_r)
+
+    def write(self, vector: Any, x: Array) -> None:
+        vector.array_w[:] = x[self.distribution.owned]
+
+    def destroy(self) -> None:
+        for handle in (self.petsc, self._rhs, self._solution):
+            handle.destroy()
+
+
+class _Shell:
+    def __init__(self, operator: Operator) -> None:
+        self._operator = operator
+
+    def mult(self, _: Any, x: Any, y: Any) -> None:
+        operator = self._operator
+        share = operator.matrix.multiply(operator.read(x) * operator.units)
+        operator.write(y, operator.distribution.add_shares(share) * operator.weights)
+
+
+class _ChainPreconditioner:
+    def __init__(self, operator: Operator, chain: ChainSolver) -> None:
+        self._operator, self._chain = operator, chain
+
+    def setUp(self, _: Any) -> None:
+        self._regular = self._chain.factorise()
+
+    def apply(self, _: Any, b: Any, x: Any) -> None:
+        operator = self._operator
+        if self._regular:
+            rhs = np.zeros(operator.distribution.size)
+            rhs[operator.distribution.owned] = b.array_r
+            operator.write(x, self._chain.solve(rhs / operator.weights) / operator.units)
+        else:
+            x.set(np.nan)
+
+    def view(self, _: Any, viewer: Any) -> None:
+        viewer.printfASCII("rodfem's frontal LU along the chain, with threshold pivoting\n")

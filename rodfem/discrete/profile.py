@@ -1,0 +1,77 @@
+"""Fields along the rod as polynomials in each cell, which any rank can ask for at any place."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from rodfem.algebra import Array, dot, product
+from rodfem.discrete.mesh import Mesh
+from rodfem.forms.fields import gauss_rule, lobatto_rule
+from rodfem.model.rod import Rod
+
+NODAL = ("r", "P")
+
+
+def sample_points(degree: int) -> Array:
+    """Where the fields other than `r` and `P` are known in a cell: at both ends, then at the Gauss points."""
+    return np.append([0.0, 1.0], gauss_rule(degree)[0])
+
+
+@cache
+def _lagrange(degree: int, nodal: bool, order: int) -> Array:
+    """The Legendre coefficients, as columns, of the Lagrange polynomials or of their derivatives."""
+    points = lobatto_rule(degree)[0] if nodal else sample_points(degree)
+    return legendre.legder(np.linalg.inv(legendre.legvander(2 * points - 1, len(points) - 1)), order, scl=2)
+
+
+class Profile:
+    """Args:
+    fields: This rank's values by name, indexed (component, cell, point). A uniform field has one value.
+    """
+
+    def __init__(self, rod: Rod, mesh: Mesh, origin: Array, fields: dict[str, Array]) -> None:
+        self.rod, self.mesh, self.origin, self.fields = rod, mesh, origin, fields
+
+    def at(self, s: Array, names: Sequence[str], side: int = 1) -> list[Array]:
+        """Fields at the arclengths `s`, which may differ between ranks. Collective.
+
+        A name with a prime asks for the derivative, and `"q"` for the unit quaternion of the frame.
+        At a vertex, `side` chooses the cell.
+        """
+        mesh, cells = self.mesh, self.mesh.cell_at(s.ravel(), side)
+        if mesh.comm.size == 1:
+            found = self.in_cells(s.ravel(), cells, names)
+        else:
+            ranks = mesh.rank_of(cells)
+            order = np.argsort(ranks, kind="stable")
+            parts = np.split(order, np.cumsum(np.bincount(ranks, minlength=mesh.comm.size))[:-1])
+            questions = mesh.comm.alltoall([(s.ravel()[part], cells[part]) for part in parts])
+            answers = mesh.comm.alltoall([self.in_cells(*question, names) for question in questions])
+            found = [np.hstack(field)[:, np.argsort(order)] for field in zip(*answers, strict=True)]
+        return [field.reshape(len(field), *s.shape) for field in found]
+
+    def in_cells(self, s: Array, cells: Array, names: Sequence[str]) -> list[Array]:
+        """The same for places in given cells of this rank. Not collective."""
+        start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
+        powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.rod.degree + 1)
+        found = []
+        for name in names:
+            key, order = {"q": "P"}.get(name, name.rstrip("'")), name.count("'")
+            values = self.fields[key]
+            if values.shape[2] == 1:
+                field = np.repeat(values[:, 0] * (not order), len(s), axis=1)
+            else:
+                coefficients = _lagrange(self.rod.degree, key in NODAL, order)
+                basis = powers[:, : len(coefficients)] @ coefficients
+                field = (
+                    np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis)
+                    / (end - start) ** order
+                )
+            if name == "q":
+                inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
+                field = product(field, self.rod.reference_frames(inside))
+                field /= np.sqrt(dot(field, field))
+            found.append(field + self.origin[:, None] if name == "r" else field)
+        return found

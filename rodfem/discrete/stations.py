@@ -1,0 +1,88 @@
+"""Stations, the vertices at which something acts, and supports with their values read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rodfem.algebra import Array, exponential, product
+from rodfem.discrete.mesh import merge, nearest
+from rodfem.errors import InputError
+from rodfem.model.place import arclength
+from rodfem.model.problem import Problem
+from rodfem.model.supports import Support
+
+
+@dataclass
+class Hold:
+    """A support at one time. It moves from `start_position` and `start_rotation` to its target."""
+
+    support: Support
+    s: float
+    position: Array
+    rotation: Array
+    start_position: Array
+    start_rotation: Array
+    drawn_frame: Array
+    directions: Array  # orthonormal rows that are held, padded with zero rows
+    axes: Array
+
+    @property
+    def moves(self) -> bool:
+        return bool(
+            (self.position != self.start_position).any() or (self.rotation != self.start_rotation).any()
+        )
+
+    def target(self, fraction: float) -> tuple[Array, Array]:
+        """The position and the frame, part of the way."""
+        rotation = self.rotation + (1 - fraction) * (self.start_rotation - self.rotation)
+        position = self.position + (1 - fraction) * (self.start_position - self.position)
+        return position, product(exponential(rotation), self.drawn_frame)
+
+
+class Stations:
+    """The same on every rank.
+
+    Attributes:
+        places: All arclengths that must be vertices.
+        s: Those that are stations.
+        place_of: The arclength of each support and point load, by its `id`.
+    """
+
+    def __init__(self, problem: Problem, time: float = 0.0) -> None:
+        rod, items = problem.rod, problem.placed
+        asked = np.array([arclength(item.at, rod.length, rod.closed) for item in items])
+        self.places = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
+        self.place_of = dict(zip(map(id, items), nearest(self.places, asked).tolist(), strict=True))
+        self.s = sorted({*self.place_of.values(), *(() if rod.closed else (0.0, rod.length))})
+        self.bases = _bases(problem.plane)
+        holds = (self._hold(problem, support, time) for support in problem.supports)
+        self.holds = sorted(holds, key=lambda hold: hold.s)
+        for first, second in zip(self.holds, self.holds[1:], strict=False):
+            if first.s == second.s:
+                raise InputError(
+                    f"{first.support} and {second.support} are at the same place, so their reactions are not "
+                    f"determined: keep one{'; the end of a loop is its start' * rod.closed}"
+                )
+
+    def _hold(self, problem: Problem, support: Support, time: float) -> Hold:
+        s = np.array(self.place_of[id(support)])
+        drawn = problem.rod.curve.position(s)
+        position = drawn if support.position is None else support.position(None, time)
+        directions, axes = map(_held, (support.free_directions, support.free_axes), self.bases)
+        rotation, frame = support.rotation(None, time), problem.rod.frames(s)
+        return Hold(support, float(s), position, rotation, drawn, np.zeros(3), frame, directions, axes)
+
+
+def _bases(plane: Array | None) -> tuple[Array, Array]:
+    """The directions of motion and the axes of rotation that a problem has, as columns."""
+    if plane is None:
+        return np.eye(3), np.eye(3)
+    return np.linalg.svd(plane[None])[2][1:].T, plane[:, None]
+
+
+def _held(free: Array, basis: Array) -> Array:
+    """Orthonormal rows that, within the basis, are normal to all that is free."""
+    if not len(free):
+        return basis.T
+    _, strengths, rows = np.linalg.svd(basis - free.T @ (free @ basis))
+    return (strengths > 1e-9)[:, None] * rows @ basis.T

@@ -1,0 +1,31 @@
+"""The two errors of rodfem, and the means to raise them on every rank."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mpi4py import MPI
+
+
+class InputError(ValueError):
+    """The problem or an argument cannot be used as given."""
+
+
+class SolveError(RuntimeError):
+    """An analysis found no converged result."""
+
+
+@contextmanager
+def on_every_rank(comm: MPI.Intracomm) -> Iterator[None]:
+    """Raise on all ranks if the enclosed code, which must not communicate, raises on any. Collective."""
+    try:
+        yield
+    except Exception as error:
+        # A user's exception class may not survive pickling, so its nearest known base is sent.
+        known = (InputError, SolveError, OSError, MemoryError)
+        kind = next((base for base in known if isinstance(error, base)), None)
+        comm.allgather((kind, str(error)) if kind else (SolveError, repr(error)))
+        raise
+    if comm.size > 1:
+        for rank, failure in enumerate(comm.allgather(None)):
+            if failure:
+                raise failure[0](f"{failure[1]} (on rank {rank})")

@@ -1,0 +1,1 @@
+"""The physics in UFL, one file per effect."""

@@ -1,0 +1,267 @@
+"""The unknowns and data of a rod as UFL symbols, in a cell or at a point.
+
+The symbols belong to no particular mesh, so a form is built once and serves every rod.
+"""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import basix
+import basix.ufl
+import numpy as np
+import ufl
+
+from rodfem.algebra import E3, Array, Vector, conjugate, dot, product, pure, rate, rotate, vector, vector_part
+from rodfem.forms.material import strains
+from rodfem.model.values import Quantity
+
+DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # its coordinate is s
+
+# The number of components of each unknown, in space and in a plane.
+SIZES = {
+    "r": (3, 2),
+    "P": (4, 2),
+    "multiplier": (1, 1),
+    "n": (3, 2),
+    "M": (3, 1),
+    "point_force": (3, 2),
+    "point_moment": (3, 1),
+    "reaction_force": (3, 2),
+    "reaction_moment": (3, 1),
+}
+AT_NODES, AT_GAUSS_POINTS = ("r", "P", "multiplier"), ("n", "M")
+AT_STATION, AT_SUPPORT = ("point_force", "point_moment"), ("reaction_force", "reaction_moment")
+PROPERTIES = {"C_N": 3, "C_M": 3, "rhoA": 1, "J": 3, "stiffening": 1, "u0": 3, "Q0": 4, "u_reference": 3}
+
+
+@cache
+def layout(names: tuple[str, ...], planar: bool) -> dict[str, range]:
+    """Where each unknown stands in a run of them."""
+    ends = np.cumsum([0] + [SIZES[name][planar] for name in names]).tolist()
+    return {name: range(ends[i], ends[i + 1]) for i, name in enumerate(names)}
+
+
+def count(names: tuple[str, ...], planar: bool) -> int:
+    return layout(names, planar)[names[-1]].stop
+
+
+@cache
+def gauss_rule(degree: int) -> tuple[Array, Array]:
+    """The points and weights on [0, 1] that go with cells of this degree."""
+    points, weights = np.polynomial.legendre.leggauss(degree)
+    return (points + 1) / 2, weights / 2
+
+
+@cache
+def lobatto_rule(degree: int) -> tuple[Array, Array]:
+    """The nodes of a cell on [0, 1], both ends first as in Basix, and their weights."""
+    points = nodal_element(degree, 1).basix_element.points[:, 0]
+    legendre = np.polynomial.Legendre.basis(degree)(2 * points - 1)
+    return points, 1 / (degree * (degree + 1) * legendre**2)
+
+
+def nodal_element(degree: int, size: int) -> Any:
+    shape = (size,) if size > 1 else None
+    return basix.ufl.element("Lagrange", "interval", degree, basix.LagrangeVariant.gll_warped, shape=shape)
+
+
+def gauss_element(degree: int, size: int) -> Any:
+    """The discontinuous element whose values are those at the Gauss points."""
+    variant, shape = basix.LagrangeVariant.gl_warped, (size,) if size > 1 else None
+    return basix.ufl.element("Lagrange", "interval", degree - 1, variant, discontinuous=True, shape=shape)
+
+
+def measure(rule: tuple[Array, Array]) -> Any:
+    metadata = {
+        "quadrature_rule": "custom",
+        "quadrature_points": rule[0][:, None],
+        "quadrature_weights": rule[1],
+    }
+    return ufl.Measure("dx", DOMAIN, metadata=metadata)
+
+
+def d_ds(f: Any) -> Any:
+    """The derivative along the rod."""
+    return f if isinstance(f, ufl.constantvalue.Zero) else f.dx(0)
+
+
+class Fields:
+    """What a load can use. Vectors are in the fixed frame unless their description says otherwise.
+
+    Attributes:
+        s: The unstretched arclength.
+        r: The position of the centreline.
+        r_s: Its derivative along the rod.
+        U: The Darboux vector, in director components.
+        dr, dtheta: The virtual displacement and rotation.
+        rhoA: The mass per unstretched length.
+        speed: The speed of the material along the rod.
+    """
+
+    s: Any
+    r_s: Vector
+    U: Vector
+    dr: Vector
+    dtheta: Vector
+
+    def __init__(
+        self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool
+    ) -> None:
+        self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
+        self.symbols: dict[str, Any] = {}
+        self.values: list[Quantity] = []  # those of the load whose form is being built
+        self.dx = measure(gauss_rule(degree))
+        space = ufl.FunctionSpace(DOMAIN, element)
+        self.size, self.test, self.trial = element.dim, ufl.TestFunction(space), ufl.TrialFunction(space)
+        self.z = self.symbols["z"] = ufl.Coefficient(space)
+        self.z_t = self.z_tt = ufl.zero(*self.z.ufl_shape)
+        if dynamic:
+            self.z_t = self.symbols["z_t"] = ufl.Coefficient(space)
+            self.z_tt = self.symbols["z_tt"] = ufl.Coefficient(space)
+        self.properties = {name: self.data(name, size) for name, size in PROPERTIES.items()}
+        self.rhoA, self.speed = self.properties["rhoA"], self.data("c")
+        # Positions are stored from a point on the rod, so that a rod far from the origin keeps its digits.
+        self.r = self.constant("origin", 3) + self.part("r")
+        self.r_t, self.q = self.part("r", self.z_t), self.quaternion(self.z)
+        self.W = rate(self.q, self.quaternion(self.z_t))
+
+    def data(self, name: str, size: int = 1) -> Any:
+        """The symbol of numbers that are given at each Gauss point."""
+        if name not in self.symbols:
+            self.symbols[name] = ufl.Coefficient(ufl.FunctionSpace(DOMAIN, gauss_element(self.degree, size)))
+        return self.symbols[name]
+
+    def constant(self, name: str, *shape: int) -> Any:
+        if name not in self.symbols:
+            self.symbols[name] = ufl.Constant(DOMAIN, shape)
+        return self.symbols[name]
+
+    def value(self, given: Any, size: int | None = None) -> Any:
+        """The symbol of a number or vector, which may hold parameters and functions.
+
+        A function that returns a vector needs its `size`.
+        """
+        if not isinstance(given, Quantity):
+            given = Quantity(given, "a value of a load", size or np.size(np.array(given, dtype=object)))
+        if given not in self.values:
+            self.values.append(given)
+        return self.data(f"value {self.values.index(given)} {given.size}", given.size)
+
+    def stored(self, name: str, z: Vector = None) -> Sequence[Any]:
+        """The components of an unknown as they are stored in `z`, by default the state."""
+        return [(self.z if z is None else z)[i] for i in self._slots[name]]
+
+    def part(self, name: str, z: Vector = None) -> Vector:
+        """An unknown with all its components, also in a plane problem."""
+        stored = vector(*self.stored(name, z))
+        if not self.planar or name == "multiplier":
+            return stored
+        embedding = self.constant(f"embedding {name}", *SIZES[name])
+        return vector(*(dot(stored, embedding[i, :]) for i in range(SIZES[name][0])))
+
+    def quaternion(self, z: Vector) -> Vector:
+        return product(self.part("P", z), self.properties["Q0"])
+
+    def spin(self, z: Vector) -> Vector:
+        """The fixed-frame rotation that goes with the change `z` of the unknowns."""
+        P = self.part("P")
+        return 2 / dot(P, P) * vector_part(product(self.part("P", z), conjugate(P)))
+
+    def variation(self, f: Any) -> Any:
+        """The change of an expression in the virtual motion."""
+        f = ufl.as_ufl(f)
+        return f if isinstance(f, ufl.constantvalue.Zero) else ufl.derivative(f, self.z, self._virtual_motion)
+
+    def time_derivative(self, f: Any) -> Any:
+        """The rate, at a fixed place, of an expression of the unknowns and their first rates."""
+        if not self.dynamic:
+            return ufl.zero(*f.ufl_shape)
+        return ufl.derivative(f, self.z, self.z_t) + ufl.derivative(f, self.z_t, self.z_tt)
+
+    def turned(self, drawn: Vector) -> Vector:
+        """A vector that is fixed to the section, given as in the drawn shape."""
+        return rotate(product(self.q, conjugate(self.data("drawn", 4))), drawn)
+
+    @property
+    def _virtual_motion(self) -> Vector:
+        return self.test
+
+    @cached_property
+    def frame(self) -> Any:
+        """The matrix whose columns are `d1, d2, d3`."""
+        return ufl.as_matrix([self.d1, self.d2, self.d3]).T
+
+    @cached_property
+    def d1(self) -> Vector:
+        return rotate(self.q, (1, 0, 0))
+
+    @cached_property
+    def d2(self) -> Vector:
+        return rotate(self.q, (0, 1, 0))
+
+    @cached_property
+    def d3(self) -> Vector:
+        return rotate(self.q, E3)
+
+    @cached_property
+    def tangent(self) -> Vector:
+        """The unit tangent of the centreline. It differs from `d3` by the shear."""
+        return self.r_s / ufl.sqrt(dot(self.r_s, self.r_s))
+
+    @cached_property
+    def velocity(self) -> Vector:
+        """The velocity of the material."""
+        return self.r_t + self.speed * self.r_s
+
+    @cached_property
+    def Omega(self) -> Vector:
+        """The angular velocity of the material, in director components."""
+        return self.W + self.speed * self.U
+
+
+class CellFields(Fields):
+    def __init__(self, degree: int, planar: bool, dynamic: bool) -> None:
+        element = cell_element(degree, planar)
+        super().__init__(element, layout(AT_NODES + AT_GAUSS_POINTS, planar), degree, planar, dynamic)
+        self.s = ufl.SpatialCoordinate(DOMAIN)[0]
+        self.r_s = d_ds(self.part("r"))
+        # q' = P' ⊗ Q0 + P ⊗ Q0', and the second term turns the frame at the exact rate of the reference.
+        self.U = rate(self.q, self.quaternion(d_ds(self.z))) + self.properties["u_reference"]
+        self.dr, self.dtheta = self.part("r", self.test), self.spin(self.test)
+        self.dTheta = rate(self.q, self.quaternion(self.test))
+
+
+class PointFields(Fields):
+    """The fields at a station: a vertex with supports, point loads, or an end that material passes.
+
+    The resultants of all that acts there are unknowns, `point_force` and `point_moment`. Loads enter
+    their equations, and the station passes them on to the rod. At an end they are the true resultants
+    of the rod, and the strains follow from them with no loss of order.
+    """
+
+    def __init__(self, planar: bool, dynamic: bool, supported: bool) -> None:
+        names = ("r", "P", *AT_STATION, *AT_SUPPORT * supported)
+        super().__init__(gauss_element(1, count(names, planar)), layout(names, planar), 1, planar, dynamic)
+        self.s, self.side = self.data("s"), self.data("side")  # -1 at the start, 1 at the end, else 0
+        self.dr, self.dtheta = self.part("point_force", self.test), self.part("point_moment", self.test)
+        inverse = conjugate(self.q)
+        N, m = (self.side * rotate(inverse, self.part(name)) for name in AT_STATION)
+        stretch, self.U = strains(N, m, self.properties)
+        self.r_s = rotate(self.q, stretch)
+
+    @cached_property
+    def _virtual_motion(self) -> Vector:
+        dP = product(pure(self.dtheta), self.part("P")) / 2
+        if self.planar:
+            dP = ufl.dot(dP, self.constant("embedding P", 4, 2))
+        moved = [*self.stored("point_force", self.test), *(dP[i] for i in range(len(dP)))]
+        return ufl.as_vector(moved + [0] * (self.size - len(moved)))
+
+
+def cell_element(degree: int, planar: bool) -> Any:
+    nodal, gauss = count(AT_NODES, planar), count(AT_GAUSS_POINTS, planar)
+    return basix.ufl.mixed_element([nodal_element(degree, nodal), gauss_element(degree, gauss)])
+
+
+cell_fields, point_fields = cache(CellFields), cache(PointFields)

@@ -1,0 +1,73 @@
+"""The inertia of material that runs along the rod, in strong and in weak form."""
+
+from typing import Any
+
+from rodfem.algebra import Vector, cross, dot, rate, times, vector
+from rodfem.forms.fields import CellFields, PointFields, d_ds
+
+
+def convective_force(
+    rhoA: Any, v: Any, v_t: Any, u: Vector, stretch: Vector = None, stretch_s: Vector = None
+) -> Vector:
+    """`ρA D²r/Dt²` in director components, where the shape stands still.
+
+    Args:
+        v, v_t: The speed of the material along the rod, and its rate.
+        u: The Darboux components.
+        stretch, stretch_s: `Rᵀ r'` and its derivative in `s`. Without them the rod neither stretches nor
+            shears, and the result is `ρA (u2 v², −u1 v², v_t)`.
+    """
+    stretch = (0, 0, 1) if stretch is None else stretch
+    stretch_s = (0, 0, 0) if stretch_s is None else stretch_s
+    turning = cross(u, stretch)
+    return vector(*(rhoA * (v**2 * (stretch_s[i] + turning[i]) + v_t * stretch[i]) for i in range(3)))
+
+
+def convective_moment(rhoI: Vector, v: Any, v_t: Any, u: Vector, u_s: Vector) -> Vector:
+    """`v² (J u' + u × J u) + v_t J u` in director components, where the shape stands still.
+
+    Args:
+        rhoI: `(ρ I1, ρ I2)`, so that `J = diag(ρ I1, ρ I2, ρ I1 + ρ I2)`.
+        u, u_s: The Darboux components and their derivatives in `s`.
+    """
+    J = (rhoI[0], rhoI[1], rhoI[0] + rhoI[1])
+    return v**2 * (times(J, u_s) + cross(u, times(J, u))) + v_t * times(J, u)
+
+
+def _material_rate(rod: CellFields, mesh_rate: Vector, gradient: Vector) -> Vector:
+    """The rate, at a fixed fraction of the length, of `mesh_rate + c gradient`."""
+    c, c_t, e = rod.speed, rod.data("c_t"), _growth(rod)
+    return rod.time_derivative(mesh_rate + c * gradient) + (c_t - c * e) * gradient
+
+
+def _growth(rod: CellFields) -> Any:
+    """`L_t / L`."""
+    return rod.data("e") if rod.dynamic else 0
+
+
+def translational_inertia(rod: CellFields) -> Any:
+    rhoA, V = rod.rhoA, rod.velocity
+    rhoA_t = rod.data("rhoA_t") if rod.dynamic else 0
+    momentum_rate = rhoA * _material_rate(rod, rod.r_t, rod.r_s) + (rhoA_t + _growth(rod) * rhoA) * V
+    return (dot(momentum_rate, rod.dr) - rod.speed * rhoA * dot(V, d_ds(rod.dr))) * rod.dx
+
+
+def rotary_inertia(rod: CellFields) -> Any:
+    J = rod.properties["J"]
+    H = times(J, rod.Omega)
+    spin_rate = times(J, _material_rate(rod, rod.W, rod.U)) + cross(rod.W, H) + _growth(rod) * H
+    if rod.dynamic:
+        spin_rate += times(rod.data("J_t", 3), rod.Omega)
+    # The variation of U is δΘ' + U × δΘ.
+    return (dot(spin_rate, rod.dTheta) - rod.speed * dot(H, rod.variation(rod.U))) * rod.dx
+
+
+def momentum_flux(c: Any, rhoA: Any, J: Vector, V: Vector, Omega: Vector) -> tuple[Vector, Vector]:
+    """The momentum and the angular momentum that material carries past a place, per time."""
+    return c * rhoA * V, c * times(J, Omega)
+
+
+def end_flux(rod: PointFields) -> Any:
+    linear, angular = momentum_flux(rod.speed, rod.rhoA, rod.properties["J"], rod.velocity, rod.Omega)
+    dTheta = rate(rod.q, rod.quaternion(rod.test))
+    return rod.side * (dot(linear, rod.part("r", rod.test)) + dot(angular, dTheta)) * rod.dx

@@ -1,0 +1,34 @@
+"""Point terms: what a station passes on to the rod, and the constraints of a support."""
+
+from typing import Any
+
+from rodfem.algebra import Vector, conjugate, dot, product, vector, vector_part
+from rodfem.forms.fields import PointFields
+
+
+def station(rod: PointFields) -> Any:
+    force, moment = rod.part("point_force"), rod.part("point_moment")
+    on_the_rod = dot(force, rod.part("r", rod.test)) + dot(moment, rod.spin(rod.test))
+    return (dot(force, rod.dr) + dot(moment, rod.dtheta) - on_the_rod) * rod.dx
+
+
+def support(rod: PointFields) -> Any:
+    """Every kind of support: they differ in the directions that they hold."""
+    displacement = rod.part("r") - rod.data("position", 3)
+    rotation = 2 * vector_part(product(rod.q, conjugate(rod.data("frame", 4))))
+    holding = _hold(rod, "reaction_force", displacement, rod.dr)
+    return (holding + _hold(rod, "reaction_moment", rotation, rod.dtheta)) * rod.dx
+
+
+def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> Any:
+    """Each multiplier acts along a held direction. Where that direction is zero, so is the multiplier."""
+    multipliers, tests = rod.stored(reaction), rod.stored(reaction, rod.test)
+    held = rod.data(f"held {reaction}", 3 * len(multipliers))
+    total = 0
+    for i, (multiplier, test) in enumerate(zip(multipliers, tests, strict=True)):
+        direction = vector(*(held[3 * i + j] for j in range(3)))
+        unused = 1 - dot(direction, direction)
+        total += (
+            unused * multiplier * test - multiplier * dot(direction, virtual) - test * dot(direction, error)
+        )
+    return total

@@ -1,0 +1,1 @@
+"""What the user states: curves, sections, rods, supports, loads and problems."""

@@ -1,0 +1,80 @@
+"""Checks of plain input, with messages that name the argument."""
+
+import math
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+
+Rule = Literal["any", "positive", "zero or positive", "at least 1"]
+
+
+def real(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> float:
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        given = given.item()
+    if isinstance(given, bool) or not isinstance(given, numbers.Real):
+        raise InputError(f"{name} must be a plain number, not {given!r}")
+    value = float(given)
+    if math.isnan(value) or (math.isinf(value) and not infinite):
+        raise InputError(f"{name} must be a {'' if infinite else 'finite '}number, not {value}")
+    if not {"any": True, "positive": value > 0, "zero or positive": value >= 0, "at least 1": value >= 1}[
+        rule
+    ]:
+        raise InputError(f"{name} must be {rule}, not {value:g}")
+    return value
+
+
+def whole(given: Any, name: str, least: int, most: float = math.inf) -> int:
+    value = real(given, name)
+    if value != int(value) or not least <= value <= most:
+        bounds = f"of at least {least}" if math.isinf(most) else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number {bounds}, not {given!r}")
+    return int(value)
+
+
+def components(given: Any, name: str, size: int) -> list[Any]:
+    entries = np.array(given, dtype=object)
+    if entries.size != size or max(entries.shape, default=0) != size:
+        raise InputError(f"{name} must have {size} components, not {given!r}")
+    return list(entries.ravel())
+
+
+def point(given: Any, name: str) -> Array:
+    return np.array([real(entry, f"each component of {name}") for entry in components(given, name, 3)])
+
+
+def direction(given: Any, name: str) -> Array:
+    value = point(given, name)
+    if not value.any():
+        raise InputError(f"{name} is a direction, so it cannot be zero")
+    return value / math.hypot(*value)
+
+
+def real_array(given: Any, name: str) -> Array:
+    try:
+        values = np.array(given).astype(float, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of plain numbers: {error}") from error
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} must be finite, and holds {values[~np.isfinite(values)][0]}")
+    return values
+
+
+def instance(given: Any, name: str, kind: Any, example: str) -> Any:
+    if not isinstance(given, kind):
+        raise InputError(f"{name} must be {example}, not {given!r}")
+    return given
+
+
+class Immutable:
+    """Attributes can be set once, so that a state can rely on its problem."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(
+                f"{type(self).__name__}.{name} cannot be changed: make a new one, or use an rf.Parameter"
+            )
+        super().__setattr__(name, value)

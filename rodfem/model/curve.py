@@ -1,0 +1,185 @@
+"""Framed curves by unstretched arclength: the shapes in which rods are drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import (
+    E3,
+    Array,
+    conjugate,
+    cross,
+    dot,
+    exponential,
+    from_directors,
+    perpendicular,
+    product,
+    rate,
+    rotate,
+)
+from rodfem.errors import InputError
+from rodfem.model.checks import direction, real
+from rodfem.model.values import Quantity, along, reading
+
+TABLE_STEPS = 512  # the least number of steps in a tabulated curve
+STEPS_PER_RADIAN = 40
+MOST_TABLE_STEPS = 2_000_000
+
+
+class Curve:
+    """A centreline with a frame at each arclength. Arrays have their components on the first axis."""
+
+    length: float
+    closed = False
+    directed = False  # the user chose d1
+    straight = False
+    stretched = False  # the drawing is not of the unstretched length
+    analytic = True  # smooth between its joints, so that it does not limit the order of convergence
+    joints: tuple[float, ...] = ()  # where pieces meet; each is a vertex of the mesh
+    kinks: tuple[float, ...] = ()  # the joints at which the tangent jumps
+
+    def position(self, s: Array) -> Array:
+        raise NotImplementedError
+
+    def quaternion(self, s: Array) -> Array:
+        """The frames, continuous in `s` except at kinks."""
+        raise NotImplementedError
+
+    def curvature(self, s: Array) -> Array:
+        """The Darboux vector per unstretched length, in director components."""
+        raise NotImplementedError
+
+    @staticmethod
+    def from_curvature(u: Any, length: float, d1: Any = None) -> Curve:
+        """The curve with Darboux components `u`, from the origin with `(d1, d2, d3) = (x, y, z)`.
+
+        `u` is three numbers, or is given as a whole or by components with `rf.along`.
+        """
+        length = real(length, "the length of a curve", "positive")
+        # A curve does not depend on time, so a bare function can only be one of arclength.
+        darboux = Quantity(along(u) if callable(u) else u, "the curvature u", 3)
+        start = first_frame(np.array(E3), d1)
+        curve: Curve
+        if darboux.fixed is not None:
+            curve = Helical(np.zeros(3), start, darboux.fixed, length)
+        else:
+            curve = _integrate_curvature(darboux, length, start)
+        curve.directed = True
+        return curve
+
+
+class Helical(Curve):
+    """A curve of constant Darboux vector: a line, an arc or a helix."""
+
+    def __init__(self, start: Array, frame: Array, darboux: Array, length: float, stretch: float = 1) -> None:
+        self.start, self.frame, self.darboux, self.length = start, frame, darboux, length
+        self.straight, self.stretched = not darboux[:2].any(), stretch != 1
+        self._turning = float(np.linalg.norm(darboux))
+        axis = darboux / (self._turning or 1)
+        sideways = cross(axis, E3)
+        self._modes = stretch * rotate(frame, np.column_stack([E3, sideways, cross(axis, sideways)]))
+
+    def position(self, s: Array) -> Array:
+        turns = self._turning * s / np.pi
+        amounts = s * np.array(
+            [np.ones_like(s), np.sin(turns * np.pi / 2) * np.sinc(turns / 2), 1 - np.sinc(turns)]
+        )
+        return (amounts.T @ self._modes.T + self.start).T
+
+    def quaternion(self, s: Array) -> Array:
+        return product(self.frame, exponential(np.multiply.outer(self.darboux, s)))
+
+    def curvature(self, s: Array) -> Array:
+        return np.multiply.outer(self.darboux, np.ones_like(s))
+
+
+class Tabulated(Curve):
+    """A curve given by frames on a fine grid. Its centreline is the integral of `d3`, times `stretch`."""
+
+    analytic = False
+
+    def __init__(self, s: Array, start: Array, frames: Array, stretch: float = 1) -> None:
+        from scipy.interpolate import make_interp_spline  # slow to import, and most problems do without
+
+        self.length, self._start, self.stretched = float(s[-1]), start, stretch != 1
+        self._frames = make_interp_spline(s, frames, k=5, axis=1)
+        self._offset = make_interp_spline(s, stretch * rotate(frames, E3), k=5, axis=1).antiderivative()
+
+    def position(self, s: Array) -> Array:
+        return (self._offset(s).T + self._start).T
+
+    def quaternion(self, s: Array) -> Array:
+        return self._frames(s)
+
+    def curvature(self, s: Array) -> Array:
+        return rate(self._frames(s), self._frames(s, nu=1))
+
+
+class Joined(Curve):
+    """Curves end to end, each with its frames turned about the tangent by one of `spins`."""
+
+    def __init__(self, pieces: Sequence[Curve], spins: Sequence[Array]) -> None:
+        self._pieces, self._spins = pieces, spins
+        self._starts = np.cumsum([0.0] + [piece.length for piece in pieces])
+        self.length = float(self._starts[-1])
+        inner = [start + s for start, piece in zip(self._starts, pieces, strict=False) for s in piece.joints]
+        self.joints = tuple(sorted([*self._starts[1:-1].tolist(), *inner]))
+        self.analytic = all(piece.analytic for piece in pieces)
+        self.stretched = any(piece.stretched for piece in pieces)
+
+    def _by_piece(self, s: Array, size: int, sample: Callable[[Curve, Array, Array], Array]) -> Array:
+        result = np.empty((size, *s.shape))
+        owner = np.searchsorted(self._starts[1:-1], s, side="right")
+        for i in np.unique(owner):
+            mine = owner == i
+            result[:, mine] = sample(self._pieces[i], self._spins[i], s[mine] - self._starts[i])
+        return result
+
+    def position(self, s: Array) -> Array:
+        return self._by_piece(s, 3, lambda piece, _, s: piece.position(s))
+
+    def quaternion(self, s: Array) -> Array:
+        return self._by_piece(s, 4, lambda piece, spin, s: product(piece.quaternion(s), spin))
+
+    def curvature(self, s: Array) -> Array:
+        return self._by_piece(s, 3, lambda piece, spin, s: rotate(conjugate(spin), piece.curvature(s)))
+
+
+def first_frame(tangent: Array, d1: Any, default: Array | None = None) -> Array:
+    """The quaternion at the start of a curve. Only the part of `d1` across the tangent counts."""
+    if d1 is None:
+        return from_directors(perpendicular(tangent) if default is None else default, tangent)
+    director = direction(d1, "d1")
+    director = director - (director @ tangent) * tangent
+    if np.linalg.norm(director) < 1e-6:
+        raise InputError(f"d1 = {d1!r} lies along the curve at its start; it must point across it")
+    return from_directors(director / np.linalg.norm(director), tangent)
+
+
+def integrate_frames(start: Array, angular_rate: Callable[[Array], Array], grid: Array) -> Array:
+    """Solve `q' = q ⊗ angular_rate / 2` on a grid, by the Magnus method of order 4."""
+    step = np.diff(grid)
+    first, second = (angular_rate(grid[:-1] + (0.5 + sign / 12**0.5) * step) * step for sign in (-1, 1))
+    frames = np.column_stack([start, exponential((first + second) / 2 + cross(first, second) / 48**0.5)])
+    reach = 1
+    while reach < len(grid):  # a running product in logarithmically many passes
+        frames[:, reach:] = product(frames[:, :-reach], frames[:, reach:])
+        reach *= 2
+    return frames / np.sqrt(dot(frames, frames))
+
+
+def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curve:
+    grid, readings = np.linspace(0, length, TABLE_STEPS + 1), {}  # type: ignore[var-annotated]
+    with reading(readings):
+        steps = int(STEPS_PER_RADIAN * length * np.linalg.norm(darboux(grid), axis=0).max())
+    if readings:
+        raise InputError("a curve is drawn once, so it takes no Parameter; Rod(natural=...) does")
+    if steps > MOST_TABLE_STEPS:
+        raise InputError(
+            f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians"
+        )
+    grid = np.linspace(0, length, max(steps, TABLE_STEPS) + 1)
+    return Tabulated(grid, np.zeros(3), integrate_frames(start, darboux, grid))

@@ -1,0 +1,124 @@
+"""Loads: the protocol that every load follows, and the built-in ones."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import ufl
+
+from rodfem.algebra import Vector, dot
+from rodfem.errors import InputError
+from rodfem.model.checks import Immutable
+from rodfem.model.place import check_place
+from rodfem.model.values import Quantity
+
+if TYPE_CHECKING:
+    from rodfem.forms.fields import Fields
+    from rodfem.model.rod import Rod
+
+
+class Load:
+    """A load in UFL. Override `force`, `moment` or `energy`, or else `virtual_work` itself.
+
+    With `at` left as None these are per unstretched length; else the load acts at that place.
+    `rod` holds the fields as UFL expressions. Pass numbers through `rod.value`, so that one compiled
+    form serves them all.
+    """
+
+    at: Any = None
+
+    def force(self, rod: Fields) -> Vector:
+        """The force on the rod, in the fixed frame."""
+        return ufl.zero(3)
+
+    def moment(self, rod: Fields) -> Vector:
+        """The moment on the rod, in the fixed frame."""
+        return ufl.zero(3)
+
+    def energy(self, rod: Fields) -> Any:
+        """The potential energy."""
+        return ufl.zero()
+
+    def virtual_work(self, rod: Fields) -> Any:
+        """The work of the load in the virtual motion `rod.dr`, `rod.dtheta`."""
+        work = ufl.dot(ufl.as_vector(self.force(rod)), rod.dr)
+        return work + ufl.dot(ufl.as_vector(self.moment(rod)), rod.dtheta) - rod.variation(self.energy(rod))
+
+    def check(self, rod: Rod) -> None:
+        """Raise `InputError` if the load has no meaning on this rod."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({'' if self.at is None else repr(self.at)})"
+
+
+class Force(Load, Immutable):
+    """A point force, in the fixed frame. A follower is given as in the drawn shape, and turns with the section."""
+
+    def __init__(self, at: Any, value: Any, follower: bool = False) -> None:
+        self.at = check_place(at)
+        self.value = Quantity(value, f"the value of {self}", 3)
+        self.follower = bool(follower)
+
+    def force(self, rod: Fields) -> Vector:
+        return rod.turned(rod.value(self.value)) if self.follower else rod.value(self.value)
+
+
+class Moment(Load, Immutable):
+    """A point moment that keeps its direction in the fixed frame."""
+
+    def __init__(self, at: Any, value: Any) -> None:
+        self.at = check_place(at)
+        self.value = Quantity(value, f"the value of {self}", 3)
+
+    def moment(self, rod: Fields) -> Vector:
+        return rod.value(self.value)
+
+
+class LineLoad(Load, Immutable):
+    """A force per unstretched length, in the fixed frame."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = Quantity(value, "the value of LineLoad", 3)
+
+    def force(self, rod: Fields) -> Vector:
+        return rod.value(self.value)
+
+
+class Gravity(Load, Immutable):
+    """The weight of the rod under the acceleration vector `g`."""
+
+    def __init__(self, g: Any) -> None:
+        self.g = Quantity(g, "the vector g of Gravity", 3)
+
+    def force(self, rod: Fields) -> Vector:
+        return rod.rhoA * rod.value(self.g)
+
+    def check(self, rod: Rod) -> None:
+        mass = rod.section.rhoA.fixed
+        if mass is not None and not mass.any():
+            raise InputError(
+                "Gravity acts on mass, and the section has none: give rhoA (or rho), or use LineLoad"
+            )
+
+
+class Drag(Load, Immutable):
+    """`−c |w|^(exponent−1) w` per unstretched length, on the normal and the tangential part `w` of the
+    velocity of the material relative to the current."""
+
+    def __init__(
+        self, normal: Any = 0, tangential: Any = 0, exponent: Any = 2, current: Any = (0, 0, 0)
+    ) -> None:
+        self.normal = Quantity(normal, "the normal coefficient of Drag", 1, "zero or positive")
+        self.tangential = Quantity(tangential, "the tangential coefficient of Drag", 1, "zero or positive")
+        self.exponent = Quantity(exponent, "the exponent of Drag", 1, "at least 1")
+        self.current = Quantity(current, "the current of Drag", 3)
+
+    def force(self, rod: Fields) -> Vector:
+        exponent, relative = rod.value(self.exponent), rod.velocity - rod.value(self.current)
+        axial = dot(relative, rod.tangent) * rod.tangent
+
+        def resistance(coefficient: Quantity, w: Vector) -> Vector:
+            # The tiny term keeps the derivative finite at rest.
+            return -rod.value(coefficient) * (dot(w, w) + 1e-150) ** ((exponent - 1) / 2) * w
+
+        return resistance(self.normal, relative - axial) + resistance(self.tangential, axial)

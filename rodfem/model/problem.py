@@ -1,0 +1,66 @@
+"""A rod with its flow, supports and loads."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from rodfem.errors import InputError
+from rodfem.model.checks import Immutable, direction, instance
+from rodfem.model.loads import Load
+from rodfem.model.rod import Rod
+from rodfem.model.supports import Support
+from rodfem.model.values import Quantity
+
+
+class Problem(Immutable):
+    """All that an analysis needs to know. Every rank of `comm` must state the same problem.
+
+    Args:
+        speed: Unstretched length per time, towards larger `s`, or a pair `(inlet, outlet)`.
+        plane: The normal of a plane that holds all motion, and takes up the loads across it.
+        comm: The ranks that share the rod; by default all.
+    """
+
+    def __init__(
+        self,
+        rod: Rod,
+        speed: Any = None,
+        supports: Iterable[Support] | Support = (),
+        loads: Iterable[Load] | Load = (),
+        plane: Any = None,
+        comm: MPI.Intracomm | None = None,
+    ) -> None:
+        self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
+        self.speed = None if speed is None else Quantity(speed, "speed", 2, one_for_all=True)
+        self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
+        self.loads: tuple[Load, ...] = _members(loads, "loads", Load, "a load, such as rf.Force(...)")
+        self.plane = None if plane is None else direction(plane, "plane")
+        self.comm: MPI.Intracomm = MPI.COMM_WORLD if comm is None else comm
+        instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
+        for load in self.loads:
+            load.check(rod)
+        if (
+            np.ndim(np.array(speed, dtype=object))
+            and self.speed
+            and self.speed.entries[0] != self.speed.entries[1]
+        ):
+            self._check_changing_length()
+
+    @property
+    def placed(self) -> tuple[Support | Load, ...]:
+        """The supports and the point loads."""
+        return (*self.supports, *(load for load in self.loads if load.at is not None))
+
+    def _check_changing_length(self) -> None:
+        if self.rod.closed:
+            raise InputError("a closed loop has no inlet or outlet, so its speed is one number")
+        for item in self.placed:
+            if not isinstance(item.at, str):
+                raise InputError(f'the length changes, so {item} must be at "start" or "end"')
+
+
+def _members(given: Any, name: str, kind: type, example: str) -> tuple[Any, ...]:
+    members = given if isinstance(given, Iterable) else () if given is None else (given,)
+    return tuple(instance(member, f"each entry of {name}", kind, example) for member in members)

@@ -1,0 +1,141 @@
+"""A rod: a drawn curve, a section and a stress-free shape."""
+
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, unrotate
+from rodfem.errors import InputError
+from rodfem.model.checks import Immutable, instance, real, real_array, whole
+from rodfem.model.curve import Curve, Helical
+from rodfem.model.section import Section, is_isotropic
+from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.values import Quantity
+
+DEFAULT_DEGREE = 4
+MOST_CELLS = 5_000_000
+
+
+class Rod(Immutable):
+    """An elastic rod, drawn along a curve.
+
+    Args:
+        natural: The stress-free shape: `"drawn"`, `"straight"` or three Darboux components.
+            Required unless the rod is drawn straight and untwisted.
+        twist: A total angle about the tangent, put evenly into the drawn frames.
+        cells: The number of cells, or the arclengths of their vertices.
+        degree: The polynomial degree in each cell, from 1 to 8.
+    """
+
+    def __init__(
+        self,
+        curve: Curve,
+        section: Section,
+        natural: Any = None,
+        twist: float = 0,
+        cells: Any = None,
+        degree: int | None = None,
+    ) -> None:
+        self.curve: Curve = instance(curve, "the curve of a rod", Curve, "a curve, such as rf.line(...)")
+        self.section: Section = instance(section, "the section of a rod", Section, "an rf.Section")
+        self.length, self.closed = curve.length, curve.closed
+        self.twist = real(twist, "twist")
+        self.degree = DEFAULT_DEGREE if degree is None else whole(degree, "degree", 1, 8)
+        self.cells = _cells(cells, curve.length)
+        self.natural = _natural(natural, curve, self.twist)
+        pairs = [pair.entries for pair in (section.EI, section.GA, section.rhoI) if pair.fixed is not None]
+        outline = section.outline
+        oriented = any(first != second for first, second in pairs) or bool(outline and not outline.round)
+        if oriented:
+            self.require_d1()
+        # The frames of a loop need not meet where its section is round; else the least twist closes them.
+        gap = frame_gap(curve) if curve.closed else 0.0
+        self.total_twist = self.twist - ((gap + np.pi / 2) % np.pi - np.pi / 2 if oriented else 0.0)
+        self.seam_angle = gap + self.total_twist
+        self._smooth_reference = None if curve.analytic or curve.joints or not self.natural else self._screw()
+
+    def require_d1(self) -> None:
+        if not self.curve.directed:
+            raise InputError("the section is not round, so its orientation matters: give the curve a d1")
+
+    def frames(self, s: Array) -> Array:
+        """The drawn quaternions."""
+        frames = self.curve.quaternion(s)
+        return product(frames, about_d3(self.total_twist * s / self.length)) if self.total_twist else frames
+
+    def curvature(self, s: Array) -> Array:
+        """The drawn Darboux components."""
+        curvature = self.curve.curvature(s)
+        if self.total_twist:
+            curvature = unrotate(about_d3(self.total_twist * s / self.length), curvature)
+            curvature[2] += self.total_twist / self.length
+        return curvature
+
+    def reference_frames(self, s: Array) -> Array:
+        """The frames `Q0` from which the unknown rotation `P` is measured: `q = P ⊗ Q0`."""
+        return self._smooth_reference.quaternion(s) if self._smooth_reference else self.frames(s)
+
+    def sample(self, s: Array, time: float = 0.0) -> dict[str, Array]:
+        """The properties at arclengths, by their names in the forms."""
+        properties = self.section.sample(s, time)
+        if not is_isotropic(properties):
+            self.require_d1()
+        reference = (self._smooth_reference or self).curvature(s)
+        natural = self.natural(s, time) if self.natural else reference
+        return properties | {"Q0": self.reference_frames(s), "u_reference": reference, "u0": natural}
+
+    def _screw(self) -> Helical:
+        """Frames that turn evenly and close as the drawn ones do.
+
+        A spline is only a few times differentiable. Where it is just a first shape, measuring from it
+        would put its roughness into `P` and lower the order of convergence.
+        """
+        s = np.linspace(0, self.length, 257)
+        start, turning = self.frames(s[:1])[:, 0], np.zeros(3)
+        if self.closed:
+            curvature = self.curvature(s[1:])
+            mean = curvature.mean(axis=1)
+            turns = np.round(np.linalg.norm(mean) * self.length / (2 * np.pi))
+            in_one_plane = np.abs(np.cross(curvature.T, mean)).max() * self.length**2 < 1e-6
+            if in_one_plane and turns and abs(self.total_twist) < 1e-9:
+                turning = mean / np.linalg.norm(mean) * 2 * np.pi * turns / self.length
+            else:
+                turning = np.array(E3) * self.seam_angle / self.length
+        return Helical(np.zeros(3), start, turning, self.length)
+
+
+def frame_gap(curve: Curve) -> float:
+    """The angle about the tangent by which the last frame of a loop is ahead of its first."""
+    first, last = curve.quaternion(np.array([0, curve.length])).T
+    return float(angle_about_d3(product(conjugate(first), last)))
+
+
+def _cells(given: Any, length: float) -> int | Array | None:
+    if given is None or np.ndim(given) == 0:
+        return None if given is None else whole(given, "cells", 1, MOST_CELLS)
+    vertices = real_array(given, "cells")
+    if vertices.ndim != 1 or len(vertices) < 2 or (np.diff(vertices) <= 0).any():
+        raise InputError("cells must be a count, or the arclengths of the vertices in increasing order")
+    if max(abs(vertices[0]), abs(vertices[-1] - length)) > SAME_PLACE * length:
+        raise InputError(
+            f"the vertices in cells must run from 0 to the length {length!r}, "
+            f"and run from {vertices[0]:g} to {vertices[-1]:g}"
+        )
+    vertices[0], vertices[-1] = 0, length
+    return vertices
+
+
+def _natural(given: Any, curve: Curve, twist: float) -> Quantity | None:
+    """The natural Darboux components, or None for those of the drawing."""
+    if given is None:
+        if not curve.straight or twist:
+            raise InputError(
+                f"the rod is drawn {'twisted' if curve.straight else 'curved'}, so say what its stress-free "
+                'shape is: natural="drawn", natural="straight", or three curvatures'
+            )
+        return None
+    if isinstance(given, str):
+        if given not in ("drawn", "straight"):
+            raise InputError(f'natural must be "drawn", "straight" or three curvatures, not {given!r}')
+        return None if given == "drawn" else Quantity((0, 0, 0), "natural", 3)
+    return Quantity(given, "natural", 3)

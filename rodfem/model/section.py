@@ -1,0 +1,127 @@
+"""Cross-sections: stiffness and inertia per unstretched length."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+from rodfem.model.checks import Immutable
+from rodfem.model.outline import Outline, Rectangle, Tube
+from rodfem.model.values import Number, Quantity, apply
+
+
+class Section(Immutable):
+    """A section by its stiffnesses and inertias.
+
+    `EI` and `rhoI` are one number or a pair about `d1, d2`; `GA` is one number or a pair along them.
+    An infinite stiffness is imposed exactly, so the defaults give a Kirchhoff rod.
+    """
+
+    def __init__(
+        self,
+        *,
+        EI: Any,
+        GJ: Any,
+        EA: Any = inf,
+        GA: Any = inf,
+        rhoA: Any = 0,
+        rhoI: Any = 0,
+        outline: Outline | None = None,
+    ) -> None:
+        if isinstance(EI, int | float) and EI == 0:
+            raise InputError("EI must be positive. For a string take about 1e-9 × tension × length²")
+        self.EI = Quantity(EI, "EI", 2, "positive", infinite=True, one_for_all=True)
+        self.GJ = Quantity(GJ, "GJ", 1, "positive", infinite=True)
+        self.EA = Quantity(EA, "EA", 1, "positive", infinite=True)
+        self.GA = Quantity(GA, "GA", 2, "positive", infinite=True, one_for_all=True)
+        self.rhoA = Quantity(rhoA, "rhoA", 1, "zero or positive")
+        self.rhoI = Quantity(rhoI, "rhoI", 2, "zero or positive", one_for_all=True)
+        self.outline = outline
+        # Tension stiffens torsion by this much, the square of the polar radius of gyration.
+        self.stiffening = Quantity(sum(outline.I) / outline.A if outline else 0, "(I1 + I2) / A")
+
+    @staticmethod
+    def circle(radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None) -> Section:
+        """A solid round section."""
+        return _of_material(Tube(_size(radius, "radius"), 0.0), E, nu, rho, shear_factor)
+
+    @staticmethod
+    def tube(
+        outer_radius: Any, inner_radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None
+    ) -> Section:
+        """A hollow round section."""
+        outer = _size(outer_radius, "outer_radius")
+        inner = apply(_inside, Quantity(inner_radius, "inner_radius", 1, "zero or positive")[0], outer)
+        return _of_material(Tube(outer, inner), E, nu, rho, shear_factor)
+
+    @staticmethod
+    def rectangle(
+        width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None
+    ) -> Section:
+        """A solid section with `width` along `d1` and `height` along `d2`."""
+        return _of_material(
+            Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor
+        )
+
+    def sample(self, s: Array, time: float = 0.0) -> dict[str, Array]:
+        """The properties at arclengths, by their names in the forms."""
+
+        def diagonal(pair: Array, third: Array) -> Array:
+            return np.array(np.broadcast_arrays(pair[0], pair[1], third[0]))
+
+        rotary = self.rhoI(s, time)
+        return {
+            "C_N": 1 / diagonal(self.GA(s, time), self.EA(s, time)),
+            "C_M": 1 / diagonal(self.EI(s, time), self.GJ(s, time)),
+            "rhoA": self.rhoA(s, time),
+            "J": diagonal(rotary, rotary[:1] + rotary[1:]),
+            "stiffening": self.stiffening(s, time),
+        }
+
+    def __repr__(self) -> str:
+        names = ("EI", "GJ", "EA", "GA", "rhoA", "rhoI")
+        return f"Section({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
+
+
+def is_isotropic(properties: dict[str, Array]) -> bool:
+    """Whether sampled properties are the same about `d1` and `d2`."""
+    pairs = (properties[name] for name in ("C_N", "C_M", "J"))
+    return all((np.abs(pair[0] - pair[1]) <= 1e-12 * pair[0]).all() for pair in pairs)
+
+
+def _size(given: Any, name: str) -> Number:
+    return Quantity(given, name, 1, "positive")[0]
+
+
+def _inside(inner: Any, outer: Any) -> Any:
+    if np.any(inner >= outer):
+        raise InputError("the inner_radius of a tube must be less than its outer_radius, which comes first")
+    return inner
+
+
+def _poisson(nu: Any) -> Any:
+    if np.any(nu <= -1) or np.any(nu > 0.5):
+        raise InputError("nu must be above -1 and at most 0.5")
+    return nu
+
+
+def _of_material(outline: Outline, E: Any, nu: Any, rho: Any, shear_factor: Any) -> Section:
+    young, poisson = _size(E, "E"), apply(_poisson, Quantity(nu, "nu")[0])
+    density, shear = Quantity(rho, "rho", 1, "zero or positive")[0], young / (2 + 2 * poisson)
+    if shear_factor is None:
+        factor = outline.cowper_factor(poisson)
+    else:
+        factor = Quantity(shear_factor, "shear_factor", 1, "positive", infinite=True)[0]
+    return Section(
+        EI=[young * moment for moment in outline.I],
+        GJ=shear * outline.torsion_constant,
+        EA=young * outline.A,
+        GA=factor * shear * outline.A,
+        rhoA=density * outline.A,
+        rhoI=[density * moment for moment in outline.I],
+        outline=outline,
+    )

@@ -1,0 +1,100 @@
+"""A state as a table, and its files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError, on_every_rank
+from rodfem.model.checks import instance
+from rodfem.results.solid import solid
+
+if TYPE_CHECKING:
+    from rodfem.results.state import State
+
+FEWEST_ROWS = 200
+
+
+def rows(state: State) -> Array:
+    """Arclengths that show the rod smoothly. A station or a joint has two, just before it and at it."""
+    vertices, rod = state.vertices, state.problem.rod
+    parts = max(rod.degree, -(-FEWEST_ROWS // (len(vertices) - 1)))
+    even = (vertices[:-1, None] + np.diff(vertices)[:, None] * np.arange(parts) / parts).ravel()
+    jumps = [s for s in state.places if 0 < s < state.length]
+    return np.sort(np.concatenate([even, np.nextafter(jumps, 0), [state.length]]))
+
+
+def fields(state: State, s: Any) -> dict[str, Array]:
+    frame, inertia = state.frame(s), state.inertia(s)
+    found = {"position": state.position(s), **{f"d{i + 1}": frame[..., i] for i in range(3)}}
+    found |= {"tension": state.tension(s), "force": state.force(s), "moment": state.moment(s)}
+    found |= {"curvature": state.curvature(s), "strain": state.strain(s), "velocity": state.velocity(s)}
+    found |= {"inertia_force": inertia.force, "inertia_moment": inertia.moment}
+    if state.problem.rod.section.outline:
+        found |= {f"{name}_stress": values for name, values in state.stress(s)._asdict().items()}
+    return found
+
+
+def table(state: State, s: Any) -> dict[str, Array]:
+    s = rows(state) if s is None else state.arclengths(s).ravel()
+    columns = {"s": s}
+    for name, values in fields(state, s).items():
+        if values.ndim == 1:
+            columns[name] = values
+        else:
+            prefix = "" if name == "position" else f"{name}_"
+            axes = "123" if name in ("curvature", "strain") else "xyz"
+            columns |= {prefix + axis: column for axis, column in zip(axes, values.T, strict=True)}
+    return columns
+
+
+def save(state: State, path: str | os.PathLike[str]) -> None:
+    """Rank 0 writes, and an existing file is replaced only by a complete one. Collective."""
+    comm = state.problem.comm
+    with on_every_rank(comm):
+        target = Path(instance(path, "the path to save to", str | os.PathLike, "a file name")).expanduser()
+        if target.suffix.lower() not in _WRITERS:
+            raise InputError(
+                f"cannot tell the format of {str(target)!r}: end its name in one of {', '.join(_WRITERS)}"
+            )
+    write = _WRITERS[comm.bcast(target.suffix.lower())](state)
+    with on_every_rank(comm):
+        if comm.rank == 0:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial = target.with_name(f".{target.stem}.{os.getpid()}{target.suffix.lower()}")
+            try:
+                write(partial)
+                partial.replace(target.resolve())
+            finally:
+                partial.unlink(missing_ok=True)
+
+
+def _csv(state: State) -> Callable[[Path], Any]:
+    columns = table(state, None)
+    numbers = np.column_stack(list(columns.values()))
+    return lambda path: np.savetxt(
+        path, numbers, fmt="%.17g", delimiter=",", header=",".join(columns), comments=""
+    )
+
+
+def _vtu(state: State) -> Callable[[Path], Any]:
+    s = rows(state)
+    along, outline = {"s": s} | fields(state, s), state.outline(s)
+    return lambda path: solid(along, outline, state.length).write(path, "vtu")
+
+
+def _picture(state: State) -> Callable[[Path], Any]:
+    from matplotlib.figure import Figure  # slow to import
+
+    from rodfem.results.plot import draw
+
+    figure = draw(state, "tension", None, Figure)
+    return lambda path: figure.savefig(path, dpi=150)
+
+
+_WRITERS = {".vtu": _vtu, ".csv": _csv, ".png": _picture, ".pdf": _picture, ".svg": _picture}

@@ -1,0 +1,203 @@
+"""The shape and the forces of a rod at one time."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, dot, rotate
+from rodfem.discrete.profile import Profile
+from rodfem.discrete.stations import Stations
+from rodfem.errors import InputError, on_every_rank
+from rodfem.forms.inertia import convective_force, convective_moment
+from rodfem.model.checks import real_array
+from rodfem.model.outline import Outline
+from rodfem.model.place import arclength
+from rodfem.model.problem import Problem
+from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.supports import Support
+from rodfem.model.values import Parameter, Readings, reading
+from rodfem.results import export, functions, plot
+from rodfem.results.statistics import Statistics
+
+
+class Wrench(NamedTuple):
+    force: Array
+    moment: Array
+
+
+class Stress(NamedTuple):
+    """The largest stresses in a section. `von_mises` joins the other two as if they were at one point."""
+
+    normal: Array
+    shear: Array
+    von_mises: Array
+
+
+class State:
+    """A solved rod. Later solves and changes of parameters leave it as it is.
+
+    Queries take an unstretched arclength, an array of them, `"start"` or `"end"`. They are collective,
+    and give every rank the whole answer, with the components last. Where a field jumps, at a support or
+    a point load, it is taken just after the place, or just before it with `side=-1`.
+
+    Attributes:
+        length: The unstretched length.
+        speed, acceleration: `v` and `v_t`.
+        parameters: The value that each parameter had.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        profile: Profile,
+        stations: Stations,
+        reactions: Array,
+        motion: tuple[float, float],
+        parameters: Readings,
+        statistics: Statistics,
+    ) -> None:
+        self.problem, self.profile, self.length = problem, profile, problem.rod.length
+        self.speed, self.acceleration = motion
+        self.parameters: dict[Parameter, float] = parameters
+        self.statistics = statistics
+        self.holds, self.places, self._reactions = stations.holds, stations.places, reactions
+
+    @property
+    def vertices(self) -> Array:
+        """The arclengths of the vertices of the mesh."""
+        return self.profile.mesh.vertices.copy()
+
+    def position(self, s: Any) -> Array:
+        return _rows(self._fields(s, "r")[0])
+
+    def frame(self, s: Any, side: int = 1) -> Array:
+        """The matrices whose columns are `d1, d2, d3`."""
+        (q,) = self._fields(s, "q", side=side)
+        return np.stack([_rows(rotate(q, axis)) for axis in np.eye(3)], axis=-1)
+
+    def curvature(self, s: Any, side: int = 1) -> Array:
+        """The Darboux vector in director components: two curvatures and the twist."""
+        return _rows(self._fields(s, "U", side=side)[0])
+
+    def strain(self, s: Any, side: int = 1) -> Array:
+        """The shears along `d1` and `d2`, and the extension."""
+        return _rows(self._fields(s, "stretch", side=side)[0]) - E3
+
+    def force(self, s: Any, side: int = 1) -> Array:
+        """The true force of the part after `s` on the part before it, in the fixed frame."""
+        return _rows(self._fields(s, "n", side=side)[0])
+
+    def moment(self, s: Any, side: int = 1) -> Array:
+        """The true moment of the part after `s` on the part before it, in the fixed frame."""
+        return _rows(rotate(*self._fields(s, "q", "m", side=side)))
+
+    def tension(self, s: Any, side: int = 1) -> Array:
+        """The true force along `d3`."""
+        q, n = self._fields(s, "q", "n", side=side)
+        return dot(n, rotate(q, E3))
+
+    def velocity(self, s: Any, side: int = 1) -> Array:
+        """The velocity of the material."""
+        return self.speed * _rows(rotate(*self._fields(s, "q", "stretch", side=side)))
+
+    def inertia(self, s: Any, side: int = 1) -> Wrench:
+        """The convective force and moment per unstretched length, in the fixed frame: the right sides of
+        the balance laws."""
+        q, rhoA, J, u, u_s, *stretch = self._fields(
+            s, "q", "rhoA", "J", "U", "U'", "stretch", "stretch'", side=side
+        )
+        force = convective_force(rhoA[0], self.speed, self.acceleration, u, *stretch)
+        moment = convective_moment(J, self.speed, self.acceleration, u, u_s)
+        return Wrench(_rows(rotate(q, force)), _rows(rotate(q, moment)))
+
+    def stress(self, s: Any, side: int = 1) -> Stress:
+        """The largest normal stress, from tension and bending, and the largest shear stress from torsion."""
+        outline = self.outline(s, side)
+        if outline is None:
+            raise InputError(
+                "stresses need the outline of the section: use Section.circle, .tube or .rectangle"
+            )
+        m, torque = self._fields(s, "m", "shear torque", side=side)
+        normal = np.abs(self.tension(s, side)) / outline.A + outline.bending_stress(m[0], m[1])
+        shear = outline.torsion_stress(torque[0])
+        return Stress(normal, shear, np.sqrt(normal**2 + 3 * shear**2))
+
+    def outline(self, s: Any, side: int = 1) -> Outline | None:
+        """The outline of the section with its dimensions at `s`, if the section has one."""
+        outline = self.problem.rod.section.outline
+        return outline and type(outline)(
+            *(np.asarray(size[0]) for size in self._fields(s, "size 0", "size 1", side=side))
+        )
+
+    def reaction(self, support: Support | str | float) -> Wrench:
+        """The force and the moment that a support exerts on the rod. Give the support, or its place."""
+        with reading(dict(self.parameters)):
+            s = (
+                None
+                if isinstance(support, Support)
+                else arclength(support, self.length, self.problem.rod.closed)
+            )
+        for hold, (force, moment) in zip(self.holds, self._reactions, strict=True):
+            if hold.support is support or (s is not None and abs(hold.s - s) <= SAME_PLACE * self.length):
+                return Wrench(force.copy(), moment.copy())
+        raise InputError(
+            f"{support!r} is not one of the supports of this problem: {list(self.problem.supports)}"
+        )
+
+    def table(self, s: Any = None) -> dict[str, Array]:
+        """All results as named columns, at `s` or at a few points in each cell."""
+        return export.table(self, s)
+
+    def plot(self, color: str = "tension", ax: Any = None) -> Any:
+        """Draw the rod, coloured by a column of `table`. Returns the Matplotlib figure on every rank."""
+        return plot.draw(self, color, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the solid rod for ParaView (`.vtu`), the table (`.csv`) or the plot (`.png`, `.pdf`, `.svg`)."""
+        export.save(self, path)
+
+    @cached_property
+    def functions(self) -> dict[str, Any]:
+        """The fields as DOLFINx functions, on a distributed interval mesh whose coordinate is `s`. Collective."""
+        return functions.as_functions(self.profile)
+
+    @property
+    def mesh(self) -> Any:
+        """The DOLFINx mesh of the `functions`. Collective."""
+        return self.functions["position"].function_space.mesh
+
+    def _fields(self, s: Any, *names: str, side: int = 1) -> list[Array]:
+        return self.profile.at(self.arclengths(s, side), names, side)
+
+    def arclengths(self, s: Any, side: int = 1) -> Array:
+        """A query's places as numbers on the rod; those on a loop wrap round. Collective."""
+        with on_every_rank(self.problem.comm):
+            return self._arclengths(s, side)
+
+    def _arclengths(self, s: Any, side: int) -> Array:
+        if side not in (1, -1):
+            raise InputError(f"side must be 1, for just after a place, or -1, not {side!r}")
+        places = np.array(arclength(s, self.length, False)) if isinstance(s, str) else real_array(s, "s")
+        outside = np.abs(places / self.length - 0.5) > 0.5 + SAME_PLACE
+        if self.problem.rod.closed:
+            return np.where(
+                outside, places % self.length, np.where((places == 0) & (side < 0), self.length, places)
+            )
+        if outside.any():
+            raise InputError(
+                f"s = {places[outside][0]:g} is not on the rod, whose unstretched length is {self.length:g}"
+            )
+        return places.clip(0, self.length)
+
+    def __repr__(self) -> str:
+        return (
+            f"<State of length {self.length:g} at speed {self.speed:g}, on {self.profile.mesh.cells} cells>"
+        )
+
+
+def _rows(components: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(components, 0, -1))
