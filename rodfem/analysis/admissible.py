@@ -1,5 +1,7 @@
 """Refuses problems that have no steady state, or no single one, and names the cause."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rodfem.algebra import Array, unrotate
@@ -124,6 +126,14 @@ def _check_spans(system: System) -> float:
             if not len(holds[second].support.free_directions):
                 break  # a span past a fixed support is no tighter than its parts
     return tension
+
+
+def starts_taut(system: System) -> bool:
+    """Whether the drawing holds an inextensible span straight, so that its tension starts undetermined."""
+    holds, extensible = system.stations.holds, system.distribution.max(system.data["C_N"][2].max(initial=0))
+    drawn = [replace(hold, position=hold.start_position) for hold in holds]
+    spans = zip(drawn, drawn[1:], strict=False)
+    return not extensible and any(_distance(a, b) > (b.s - a.s) * (1 - 1e-6) for a, b in spans)
 
 
 def _distance(first: Hold, second: Hold) -> float:

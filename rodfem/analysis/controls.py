@@ -8,7 +8,6 @@ from rodfem.discrete.system import System
 
 LARGEST_STEP = 0.5
 ROUNDING = 1e-14
-NOISE = 1e-9  # steps that stop shrinking below this are rounding errors
 
 
 class Corrector:
@@ -33,7 +32,7 @@ class Corrector:
         change, earlier = max(motion, force), self.motions[-2:]
         # The equations are linear in the forces, so a step that does not move the rod has found them.
         remaining = min(change, change**2 / self._change) if self._change else change
-        stalled = len(earlier) == 2 and earlier[-1] / 2 < motion < NOISE
+        stalled = bool(earlier) and earlier[-1] / 2 < motion < self._scales.noise
         self.motions.append(motion)
         self._change = change
         if not np.isfinite(change):
@@ -47,7 +46,7 @@ class Corrector:
     def _strays(self, motion: float, earlier: list[float]) -> bool:
         # The forces lag a step behind the shape, so the second step may be the larger one.
         limit = self._reach if len(earlier) < 2 else max(earlier) / 2
-        return motion > max(limit, NOISE)
+        return motion > max(limit, self._scales.noise)
 
     def _part(self, motion: float) -> float:
         return 1.0
@@ -66,27 +65,29 @@ class CappedNewton(Corrector):
 
 
 class Relaxation:
-    """Implicit steps of a creeping motion downhill, with less and less viscosity: pseudo-transient Newton."""
+    """Implicit steps of a creeping motion downhill, with less and less viscosity: pseudo-transient Newton.
 
-    most_iterations = 600
+    Args:
+        patient: Whether to creep on, with more viscosity, where the rod buckles on the way.
+    """
 
-    def __init__(self, system: System, scales: Scales, viscosity: float, least_viscosity: float) -> None:
+    def __init__(self, system: System, scales: Scales, viscosity: float, patient: bool) -> None:
         self._scales, self._distribution = scales, system.distribution
-        self.viscosity, self._least, self._most = viscosity, least_viscosity, 1e12 * viscosity
+        self.viscosity, self._least, self._most = viscosity, 1e-6 * viscosity, 1e12 * viscosity
         constraints = dict.fromkeys(("n", "M", "multiplier", "reaction_force", "reaction_moment"), -1.0)
         self._signs = system.space.filled({"r": 1.0, "P": 1.0} | constraints)
-        self._iterations = 0
+        self._iterations_left, self._refusals_left = (600, 600) if patient else (100, 0)
         self.converged: bool | None = None
 
     def fraction(self, step: Array, residual: Array) -> float:
         motion, force = self._scales.sizes(step)
-        self._iterations += 1
-        if self._iterations > self.most_iterations or self.viscosity > self._most:
+        uphill = motion > self._scales.noise and self._distribution.dot(step * self._signs, residual) < 0
+        refused = uphill or not np.isfinite(motion + force)
+        self._iterations_left -= 1
+        self._refusals_left -= refused
+        if min(self._iterations_left, self._refusals_left) < 0 or self.viscosity > self._most:
             self.converged = False
-            return 0.0
-        if not np.isfinite(motion + force) or (
-            motion > NOISE and self._distribution.dot(step * self._signs, residual) < 0
-        ):
+        if refused or self.converged is False:
             self.viscosity *= 4
             return 0.0
         if motion < 1e-3 and self.viscosity <= self._least:

@@ -13,6 +13,7 @@ from rodfem.algebra import E3, Array, cross, product, pure, rotate
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.system import System
 from rodfem.discrete.terms import Term
+from rodfem.errors import InputError
 from rodfem.model.section import is_isotropic
 
 SPIN = 6  # a symmetry is a translation over the length, a rotation and a spin, in this order
@@ -34,7 +35,28 @@ class NeutralMotions:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def describe(self, amounts: Array) -> str:
+    def check_balance(self, pushes: Array, force: float, scales: Scales) -> None:
+        """A gauge only picks one of many equilibria. If it has to push, there is none.
+
+        Args:
+            pushes: The forces of the gauges.
+            force: The size of the forces in the rod.
+        """
+        spin, slide = self.symmetries[:, SPIN], ~self.symmetries.any(axis=1)
+        spinning = spin * (spin @ pushes) / (spin @ spin) if spin @ spin > 1e-12 else 0 * pushes
+        # Spin and slide are pushed by the error of the mesh too, so there must be loads that can drive them.
+        for part, slack in (
+            (pushes - spinning - slide * pushes, 1e-8 * force),
+            (spinning, 1e-3 * scales.torques + 1e-8 * force if scales.torques else np.inf),
+            (slide * pushes, 1e-3 * scales.applied or np.inf),
+        ):
+            if np.linalg.norm(part) > slack:
+                raise InputError(
+                    f"there is no steady state: the rod is free to {self._describe(part)}, and its loads or its "
+                    "acceleration drive it to. Add a support that holds this motion, or balance the loads"
+                )
+
+    def _describe(self, amounts: Array) -> str:
         symmetry = amounts @ self.symmetries
         parts = [np.linalg.norm(part) for part in np.split(symmetry, [3, SPIN])]
         if max(parts) < 1e-3 * np.linalg.norm(amounts):

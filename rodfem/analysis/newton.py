@@ -72,9 +72,7 @@ class Newton:
     def linearise(self, x: Array, factor: float, viscosity: float = 0.0) -> None:
         self._system.jacobian(x, factor=factor)
         if viscosity:
-            self._system.add_relaxation(
-                x, viscosity, 0 if self._scales.extensible else self._scales.force**-2
-            )
+            self._system.add_relaxation(x, viscosity)
         self._operator.refresh()
 
     def solve_linear(self, rhs: Array) -> Array:
@@ -102,7 +100,7 @@ class Newton:
 
     def _limit(self, scaled: Any, scaled_step: Any) -> bool:
         self._statistics.iterations += 1
-        self._statistics.relaxation_iterations += self._control.viscosity > 0
+        self._statistics.relaxation_iterations += bool(self._control.viscosity)
         x, step = (self._operator.read(vector) * self._operator.units for vector in (scaled, scaled_step))
         fraction = self._control.fraction(step[: self._size], self._last_residual)
         step = x - self._system.space.normalise(x - fraction * step) if fraction else np.zeros_like(x)

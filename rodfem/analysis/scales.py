@@ -12,7 +12,9 @@ class Scales:
     """Attributes:
     bending: The force `EI/L²` of the softest part.
     applied: The sum of the sizes of the loads, with the tension that the supports impose.
+    torques: The part of it that comes from moments, over the length.
     force: Those two and `ρA v²`.
+    noise: The size of steps below which those that stop shrinking are rounding errors.
     units, weights: Powers of two that take the dimensions from the unknowns and the equations.
     """
 
@@ -22,15 +24,18 @@ class Scales:
         length = self.length
         local = (data["C_M"][:2], data["C_M"][2], data["C_N"][2], data["rhoA"])
         bending, twisting, stretching, mass = distribution.max(np.array([a.max(initial=0) for a in local]))
-        self.extensible = bool(stretching)
         self.bending = 1 / ((bending or twisting) * length**2 or stretching or 1)
 
-        per_force = space.filled({"r": 1, "point_force": 1, "P": 0.5 / length, "point_moment": 1 / length})
-        self.applied = imposed_tension + mass * length * abs(system.acceleration)
-        for term in system.loads:
-            self.applied += distribution.dot(np.abs(system.assemble([(term, 1.0)], x)), per_force)
+        kinds = np.array(
+            [space.filled({"r": 1, "point_force": 1}), space.filled({"P": 0.5, "point_moment": 1}) / length]
+        )
+        loads = sum((np.abs(system.assemble([(term, 1.0)], x)) for term in system.loads), np.zeros_like(x))
+        forces, self.torques = distribution.dot(kinds, loads)
+        self.applied = forces + self.torques + imposed_tension + mass * length * abs(system.acceleration)
         self.force = self.bending + self.applied + mass * np.abs(system.speeds).max() ** 2
         force, moment = self.force, self.force * length
+        # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.
+        self.noise = min(1e-4, 1e-9 + 1e-14 * moment * length * max(bending, twisting))
 
         self.units = _power_of_two(
             space.filled(

@@ -48,16 +48,17 @@ class BlockMatrix:
             y[-scalars:] += self.border_rows @ x
         return y
 
-    def coordinates(self, size: int) -> tuple[Array, Array]:
-        """The row and the column of each of `entries()`."""
+    def to_sparse(self, size: int) -> Any:
+        """This rank's share in SciPy's CSR format, with a pattern that does not depend on the values."""
+        from scipy.sparse import csr_array  # slow to import, and the chain solver does without
+
         scalars = np.arange(size - len(self.border_rows), size, dtype=np.int32)
         across, along = np.repeat(scalars, size), np.tile(np.arange(size, dtype=np.int32), len(scalars))
-        rows = [np.repeat(ids.ravel(), ids.shape[1]) for ids in self.groups]
-        columns = [np.tile(ids, ids.shape[1]).ravel() for ids in self.groups]
-        return np.concatenate([*rows, across, along]), np.concatenate([*columns, along, across])
-
-    def entries(self) -> Array:
-        return np.concatenate([self.values, self.border_rows.ravel(), self.border_columns.ravel()])
+        rows = [np.repeat(ids.ravel(), ids.shape[1]) for ids in self.groups] + [across, along]
+        columns = [np.tile(ids, ids.shape[1]).ravel() for ids in self.groups] + [along, across]
+        entries = np.concatenate([self.values, self.border_rows, self.border_columns], axis=None)
+        places = tuple(np.concatenate(indices, dtype=np.int32) for indices in (rows, columns))
+        return csr_array((entries, places), shape=(size, size))
 
 
 class _Elimination:

@@ -68,10 +68,12 @@ class Operator:
             self.petsc = PETSc.Mat().create(comm)
             self.petsc.setSizes((self._sizes, self._sizes))
             self.petsc.setType("aij")
-            rows, columns = self.matrix.coordinates(self.distribution.size)
-            indices = self.distribution.global_indices().astype(PETSc.IntType)
-            self._scaling = self.weights[rows] * self.units[columns]
-            self.petsc.setPreallocationCOO(indices[rows], indices[columns])
+            numbering = PETSc.LGMap().create(
+                self.distribution.global_indices().astype(PETSc.IntType), comm=comm
+            )
+            self.petsc.setLGMap(numbering, numbering)
+            numbering.destroy()
+            self.petsc.setUp()
         self._rhs, self._solution = self.create_vector(), self.create_vector()
         return self.petsc
 
@@ -81,7 +83,11 @@ class Operator:
     def refresh(self) -> None:
         """Tell PETSc that the values of the blocks have changed."""
         if self._chain is None:
-            self.petsc.setValuesCOO(self.matrix.entries() * self._scaling)
+            share = self.matrix.to_sparse(self.distribution.size)
+            share.data *= np.repeat(self.weights, np.diff(share.indptr)) * self.units[share.indices]
+            if self.petsc.isAssembled():
+                self.petsc.zeroEntries()
+            self.petsc.setValuesLocalCSR(share.indptr, share.indices, share.data, addv=True)
         self.petsc.assemble()
         self._ksp.setOperators(self.petsc)
 

@@ -15,7 +15,7 @@ from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Hold, Stations
 from rodfem.discrete.terms import Term, built_in, of_load
 from rodfem.errors import InputError, on_every_rank
-from rodfem.forms.elasticity import elasticity
+from rodfem.forms.elasticity import elasticity, structure, unit_quaternions
 from rodfem.forms.fields import Fields, cell_fields, point_fields
 from rodfem.forms.inertia import end_flux, rotary_inertia, translational_inertia
 from rodfem.forms.relaxation import relaxation
@@ -76,7 +76,9 @@ class System:
         return rod.sample(s) | motion | growth | embedding | {"s": s, "origin": self.space.origin}
 
     def _add_cell_terms(self) -> None:
-        self.structure.append(self._cell_term(elasticity, self.data))
+        # In one kernel, FFCx 0.9 takes the values at the point of a one-point rule for those at the nodes too.
+        for effect in (elasticity, unit_quaternions) if self.space.degree == 1 else (structure,):
+            self.structure.append(self._cell_term(effect, self.data))
         if self._flows:
             self.inertia.append(self._cell_term(translational_inertia, self.data))
             if self.data["J"].any():
@@ -179,14 +181,17 @@ class System:
         self._add(self.matrix.blocks, self._weighted(factor), states, a=a)
         return self.matrix
 
-    def add_relaxation(self, x: Array, viscosity: float, yielding: float) -> None:
-        self._relaxation.update({"yielding": yielding})
+    def add_relaxation(self, x: Array, viscosity: float) -> None:
         self._add(self.matrix.blocks, [(self._relaxation, viscosity)], [x])
 
     @cached_property
     def _relaxation(self) -> Term:
         with on_every_rank(self.problem.comm):
-            return self._cell_term(relaxation, self.data | {"length": self.problem.rod.length, "yielding": 0})
+            return self._cell_term(relaxation, self.data | {"length": self.problem.rod.length})
+
+    def soften(self, compliance: float) -> None:
+        """Give the rod this much axial compliance on top of its own."""
+        self.structure[0].update({"C_N": self.data["C_N"] + np.reshape([0, 0, compliance], (3, 1, 1))})
 
 
 def _check_size(problem: Problem, mesh: Mesh) -> None:

@@ -72,12 +72,9 @@ def gauss_element(degree: int, size: int) -> Any:
     return basix.ufl.element("Lagrange", "interval", degree - 1, variant, discontinuous=True, shape=shape)
 
 
-def measure(rule: tuple[Array, Array]) -> Any:
-    metadata = {
-        "quadrature_rule": "custom",
-        "quadrature_points": rule[0][:, None],
-        "quadrature_weights": rule[1],
-    }
+def measure(degree: int, at_nodes: bool = False) -> Any:
+    """The Gauss rule of as many points as the degree, or the Lobatto rule on the nodes."""
+    metadata = {"quadrature_rule": "GLL" if at_nodes else "default", "quadrature_degree": 2 * degree - 1}
     return ufl.Measure("dx", DOMAIN, metadata=metadata)
 
 
@@ -111,7 +108,7 @@ class Fields:
         self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
         self.symbols: dict[str, Any] = {}
         self.values: list[Quantity] = []  # those of the load whose form is being built
-        self.dx = measure(gauss_rule(degree))
+        self.dx = measure(degree)
         space = ufl.FunctionSpace(DOMAIN, element)
         self.size, self.test, self.trial = element.dim, ufl.TestFunction(space), ufl.TrialFunction(space)
         self.z = self.symbols["z"] = ufl.Coefficient(space)

@@ -3,12 +3,12 @@
 from typing import Any
 
 from rodfem.algebra import dot
-from rodfem.forms.fields import CellFields, d_ds
+from rodfem.forms.fields import CellFields, d_ds, measure
 
 
 def relaxation(rod: CellFields) -> Any:
-    """A bilinear form. Its last term lets an inextensible rod give way while its tension is undetermined."""
-    r, n = rod.part("r", rod.trial), rod.part("n", rod.trial)
+    """A bilinear form. Rotations are damped at the nodes: Gauss points do not see the one that alternates."""
+    r = rod.part("r", rod.trial)
     moving = dot(r, rod.dr) / rod.constant("length") ** 2 + dot(d_ds(r), d_ds(rod.dr))
-    yielding = rod.constant("yielding") * dot(n, rod.part("n", rod.test))
-    return (moving + dot(rod.spin(rod.trial), rod.dtheta) - yielding) * rod.dx
+    turning = 4 * dot(rod.part("P", rod.trial), rod.part("P", rod.test))
+    return moving * rod.dx + turning * measure(rod.degree, at_nodes=True)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import ufl
+
 from rodfem.algebra import Vector, conjugate, dot, product, vector, vector_part
 from rodfem.forms.fields import PointFields
 
@@ -27,7 +29,7 @@ def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> An
     total = 0
     for i, (multiplier, test) in enumerate(zip(multipliers, tests, strict=True)):
         direction = vector(*(held[3 * i + j] for j in range(3)))
-        unused = 1 - dot(direction, direction)
+        unused = ufl.conditional(ufl.lt(dot(direction, direction), 0.5), 1, 0)
         total += (
             unused * multiplier * test - multiplier * dot(direction, virtual) - test * dot(direction, error)
         )

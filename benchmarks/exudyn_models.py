@@ -1,0 +1,84 @@
+"""The benchmark problems in Exudyn, each with the element and settings that a sweep found fastest."""
+
+import platform
+import sys
+
+import numpy as np
+
+sys.exudynFast = platform.machine() == "x86_64"  # its faster module exists there only
+
+import exudyn
+from exudyn import itemInterface as items
+
+
+class Model:
+    def __init__(self):
+        self._container = exudyn.SystemContainer()
+        self.system = self._container.AddSystem()
+        self._ground = self._coordinate(self.system.AddNode(items.NodePointGround()), 0)
+        self.settings = exudyn.SimulationSettings()
+        self.settings.solution.file.write = False
+        self.settings.staticSolver.verboseMode = 0
+        self.settings.parallel.numberOfThreads = 1
+        linear = self.settings.linearSolver
+        linear.solverType, linear.reuseAnalyzedPattern = exudyn.LinearSolverType.EigenSparse, True
+
+    def _coordinate(self, node, index):
+        return self.system.AddMarker(items.MarkerNodeCoordinate(nodeNumber=node, coordinate=index))
+
+    def clamp(self, node, coordinates):
+        for index in range(coordinates):
+            markers = [self._ground, self._coordinate(node, index)]
+            self.system.AddObject(items.CoordinateConstraint(markerNumbers=markers))
+
+    def pull(self, node, force, tolerance, by_step_size):
+        """The position of the node under a dead force, applied in two steps."""
+        marker = self.system.AddMarker(items.MarkerNodePosition(nodeNumber=node))
+        self.system.AddLoad(items.Force(markerNumber=marker, loadVector=force))
+        self.system.Assemble()
+        solver = self.settings.staticSolver
+        solver.numberOfLoadSteps, solver.adaptiveStep, solver.computeLoadsJacobian = 2, False, False
+        solver.newton.relativeTolerance, solver.newton.useModifiedNewton = tolerance, False
+        if by_step_size:
+            solver.newton.residualMode, solver.newton.absoluteTolerance = 1, tolerance
+        self.system.SolveStatic(self.settings)
+        return np.array(self.system.GetNodeOutput(node, exudyn.OutputVariableType.Position))
+
+
+def _section(*stiffnesses):
+    section = exudyn.BeamSection()
+    section.stiffnessMatrix, section.massPerLength, section.inertia = np.diag(stiffnesses), 1, np.eye(3)
+    return section
+
+
+def bend(cells=26):
+    """The tip of the 45° bend, on quadratic ANCF beams."""
+    model, nodes = Model(), []
+    for angle in np.linspace(0, np.pi / 4, 2 * cells + 1):
+        sine, cosine = np.sin(angle), np.cos(angle)
+        place, slopes = [100 * sine, 100 * (1 - cosine), 0], [-sine, cosine, 0, 0, 0, 1]
+        nodes.append(model.system.AddNode(items.NodePointSlope23(referenceCoordinates=place + slopes)))
+    beam = {"length": 25 * np.pi / cells, "sectionData": _section(1e7, 5e6, 5e6, 5e6 / 6, 1e7 / 12, 1e7 / 12)}
+    for first in range(0, 2 * cells, 2):
+        element = items.ObjectANCFBeam(
+            nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam
+        )
+        model.system.AddObject(element)
+    model.clamp(nodes[0], 9)
+    return model.pull(nodes[-1], [0, 0, 600], 1e-6, by_step_size=False)[[1, 0, 2]]
+
+
+def cantilever(cells):
+    """The tip, the number of unknowns and the Newton iterations, on geometrically exact beams."""
+    model, section = Model(), _section(1e4, 1e4, 1e4, 1, 1, 1)
+    places = ([i / cells, 0, 0, 0, 0, 0] for i in range(cells + 1))
+    nodes = [model.system.AddNode(items.NodeRigidBodyRxyz(referenceCoordinates=place)) for place in places]
+    for i in range(cells):
+        beam = items.ObjectBeamGeometricallyExact(
+            nodeNumbers=nodes[i : i + 2], length=1 / cells, sectionData=section
+        )
+        model.system.AddObject(beam)
+    model.clamp(nodes[0], 6)
+    tip = model.pull(nodes[-1], [0, 10, 0], 1e-4, by_step_size=True)
+    solver = model.system.sys["staticSolver"]
+    return tip, solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount

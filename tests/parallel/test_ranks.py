@@ -1,0 +1,110 @@
+"""Shared rods agree with those of one rank, and errors reach every rank. test_mpi.py runs these on several."""
+
+import dolfinx
+import numpy as np
+import pytest
+import ufl
+from cases import (
+    MUMPS,
+    ORIGIN,
+    X,
+    Y,
+    Z,
+    bend,
+    cantilever,
+    catenary,
+    error,
+    heavy,
+    ring,
+    shooter,
+    shooter_guess,
+    tangled,
+)
+from mpi4py import MPI
+
+import rodfem as rf
+
+WORLD = MPI.COMM_WORLD
+PROBLEMS = {
+    "supports inside": lambda comm: tangled(comm=comm),
+    "one cell": lambda comm: bend(300, cells=1, comm=comm),
+    "two cells": lambda comm: heavy(cells=2, comm=comm),
+    "free twisted loop": lambda comm: ring(20, 0.01, twist=3, comm=comm),
+    "loop of two cells": lambda comm: ring(20, cells=2, comm=comm),
+    "loop of one cell": lambda comm: ring(20, cells=1, comm=comm),
+    "hung loop": lambda comm: ring(supports=[rf.Pin(0)], loads=[rf.Gravity(-X)], plane=Z, comm=comm),
+    "graded": lambda comm: catenary(2, support=rf.Clamp, EI=1e-6, comm=comm),
+    "straight and inextensible": lambda comm: cantilever(5 * X, comm=comm),
+}
+
+
+def assert_agree(shared, alone):
+    s = np.linspace(0, alone.length, 14)
+    for name in ("position", "frame"):
+        assert error(getattr(shared, name)(s), getattr(alone, name)(s)) < 1e-9, name
+    resultants = [np.vstack([state.force(s), state.moment(s) / state.length]) for state in (shared, alone)]
+    assert error(*resultants) < 1e-9
+    for first, second in zip(shared.problem.supports, alone.problem.supports, strict=True):
+        assert error(shared.reaction(first), alone.reaction(second)) < 1e-9
+    assert all((other == resultants[0]).all() for other in WORLD.allgather(resultants[0]))
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_ranks_agree(name):
+    assert_agree(rf.steady(PROBLEMS[name](WORLD)), rf.steady(PROBLEMS[name](MPI.COMM_SELF)))
+
+
+@pytest.mark.parametrize("name", ["one cell", "free twisted loop"])
+def test_mumps_agrees(name):
+    assert_agree(
+        rf.steady(PROBLEMS[name](WORLD), petsc_options=MUMPS), rf.steady(PROBLEMS[name](MPI.COMM_SELF))
+    )
+
+
+def test_states_move_between_meshes_and_ranks():
+    def refined(first, second):
+        coarse = rf.steady(shooter(0.001, 17, plane=Z, comm=first), guess=shooter_guess())
+        return rf.steady(shooter(0.001, 23, plane=Z, comm=second), guess=coarse)
+
+    alone = refined(MPI.COMM_SELF, MPI.COMM_SELF)
+    assert_agree(refined(WORLD, WORLD), alone)
+    assert_agree(refined(MPI.COMM_SELF, WORLD), alone)
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: np.nan])
+@pytest.mark.parametrize("faulty", [lambda s: s > 0.9, lambda s: WORLD.rank == 0])
+def test_an_error_on_one_rank_raises_on_all(fault, faulty):
+    rod = rf.Rod(rf.line(ORIGIN, X), rf.Section(EI=1, GJ=1), cells=10)
+    load = rf.LineLoad((0, rf.along(lambda s: fault() if faulty(s) else 1), 0))
+    with pytest.raises(rf.InputError, match="LineLoad"):
+        rf.steady(rf.Problem(rod, supports=[rf.Clamp(0)], loads=[load]))
+
+
+def test_a_section_that_steps_between_ranks_cannot_flow():
+    rod = rf.Rod(rf.line(ORIGIN, X), rf.Section(EI=rf.along(lambda s: 1 + (s > 0.5)), GJ=1), cells=2)
+    with pytest.raises(rf.InputError, match="section varies"):
+        rf.steady(rf.Problem(rod, 1, [rf.Clamp(0)]))
+
+
+def test_a_bad_query_on_one_rank_raises_on_all():
+    state = rf.steady(cantilever(Y))
+    with pytest.raises(rf.InputError, match="not on the rod"):
+        state.position(0.5 if WORLD.rank else 7)
+
+
+def test_files(tmp_path):
+    folder, state = WORLD.bcast(tmp_path), rf.steady(bend(600, cells=2))
+    for name in ("rod.csv", "rod.vtu"):
+        state.save(folder / name)
+    assert np.loadtxt(folder / "rod.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx(
+        state.position("end")
+    )
+    with pytest.raises(OSError, match=r"rod\.csv"):
+        state.save(folder / "rod.csv" / "inside a file.csv")
+
+
+@pytest.mark.parametrize("cells", [2, 7])
+def test_dolfinx_functions_are_distributed(cells):
+    position = rf.steady(cantilever(X, cells)).functions["position"]
+    form = dolfinx.fem.form(position[0] * ufl.SpatialCoordinate(position.function_space.mesh)[0] * ufl.dx)
+    assert WORLD.allreduce(dolfinx.fem.assemble_scalar(form)) == pytest.approx(1 / 3)
