@@ -60,9 +60,7 @@ def bend(cells=26):
         nodes.append(model.system.AddNode(items.NodePointSlope23(referenceCoordinates=place + slopes)))
     beam = {"length": 25 * np.pi / cells, "sectionData": _section(1e7, 5e6, 5e6, 5e6 / 6, 1e7 / 12, 1e7 / 12)}
     for first in range(0, 2 * cells, 2):
-        element = items.ObjectANCFBeam(
-            nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam
-        )
+        element = items.ObjectANCFBeam(nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam)
         model.system.AddObject(element)
     model.clamp(nodes[0], 9)
     return model.pull(nodes[-1], [0, 0, 600], 1e-6, by_step_size=False)[[1, 0, 2]]
@@ -74,9 +72,7 @@ def cantilever(cells):
     places = ([i / cells, 0, 0, 0, 0, 0] for i in range(cells + 1))
     nodes = [model.system.AddNode(items.NodeRigidBodyRxyz(referenceCoordinates=place)) for place in places]
     for i in range(cells):
-        beam = items.ObjectBeamGeometricallyExact(
-            nodeNumbers=nodes[i : i + 2], length=1 / cells, sectionData=section
-        )
+        beam = items.ObjectBeamGeometricallyExact(nodeNumbers=nodes[i : i + 2], length=1 / cells, sectionData=section)
         model.system.AddObject(beam)
     model.clamp(nodes[0], 6)
     tip = model.pull(nodes[-1], [0, 10, 0], 1e-4, by_step_size=True)

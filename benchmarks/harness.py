@@ -1,9 +1,9 @@
 """Timing for all benchmarks: processor time on one thread, in a warm process."""
 
 import multiprocessing
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 
 def fastest(job, repeats=7):
@@ -18,7 +18,8 @@ def fastest(job, repeats=7):
 
 
 def peak_memory():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """In bytes. Unlike getrusage, this starts afresh in a new process."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def in_new_process(function, *arguments):

@@ -3,14 +3,14 @@
 NumPy arrays have their components on the first axis.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import ufl
 
-Array = npt.NDArray[Any]
-Vector = Any  # a UFL expression or an array
+Array: TypeAlias = npt.NDArray[Any]
+Vector: TypeAlias = Any  # a UFL expression or an array
 
 E3 = (0.0, 0.0, 1.0)
 

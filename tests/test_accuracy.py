@@ -34,9 +34,7 @@ def test_order_at_vertices_is_twice_the_degree(degree, cells):
 
 @pytest.mark.parametrize("degree", range(5, 9))
 def test_high_degrees(degree):
-    assert error(rf.steady(cantilever(10 * Y, 6, degree)).position(1)[:2], elastica_tip(10)) < 30.0 ** (
-        -degree - 1
-    )
+    assert error(rf.steady(cantilever(10 * Y, 6, degree)).position(1)[:2], elastica_tip(10)) < 30.0 ** (-degree - 1)
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
@@ -59,10 +57,7 @@ def test_forces_between_vertices_of_a_flowing_rod_converge_as_positions_do():
     for cells in (96, 192):
         state = rf.steady(heavy(cells=cells, degree=2), acceleration=10)
         errors.append(
-            [
-                error(getattr(state, name)(s), getattr(fine, name)(s))
-                for name in ("position", "force", "moment")
-            ]
+            [error(getattr(state, name)(s), getattr(fine, name)(s)) for name in ("position", "force", "moment")]
         )
     assert (np.log2(np.divide(*errors)) > 2.8).all()
 
@@ -71,9 +66,7 @@ def test_forces_between_vertices_of_a_flowing_rod_converge_as_positions_do():
 @pytest.mark.parametrize(("degree", "cells", "bound"), [(1, 32, 1e-3), (2, 8, 1e-4), (3, 8, 1e-6)])
 def test_no_locking(slenderness, degree, cells, bound):
     section = rf.Section(EI=1, GJ=1, EA=12 * slenderness**2, GA=4 * slenderness**2)
-    assert (
-        error(rf.steady(cantilever(10 * Y, cells, degree, section)).position(1)[:2], elastica_tip(10)) < bound
-    )
+    assert error(rf.steady(cantilever(10 * Y, cells, degree, section)).position(1)[:2], elastica_tip(10)) < bound
 
 
 @pytest.mark.parametrize("EI", [1e-10, 1e-12])
@@ -96,10 +89,7 @@ def test_clamp_layer_of_a_flowing_cable(EI):
 def test_a_string_has_the_curvature_of_a_catenary():
     state, s = rf.steady(catenary(0, 40)), np.linspace(0.05, 1.15, 23)
     horizontal = REFERENCES["flowing_catenary"]["v=0"]["mid_tension"]
-    assert (
-        error(np.linalg.norm(state.curvature(s), axis=1), horizontal / (horizontal**2 + (s - 0.6) ** 2))
-        < 1e-3
-    )
+    assert error(np.linalg.norm(state.curvature(s), axis=1), horizontal / (horizontal**2 + (s - 0.6) ** 2)) < 1e-3
 
 
 def results(state, length=1.0, force=1.0, turn=None, shift=ORIGIN):

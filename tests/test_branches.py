@@ -47,9 +47,7 @@ def test_perfect_column_stays_straight_in_any_direction():
 def test_shallow_arch_snaps_through():
     hinges, arch = [rf.Hinge("start", Z), rf.Hinge("end", Z)], rf.slack(ORIGIN, X, 1.02, Y)
     rise = arch.position(np.array(0.51))[1]
-    before, after = (
-        solve(hinges, [rf.Force(0.4, -load * Y)], arch, natural="drawn", plane=Z) for load in (2, 40)
-    )
+    before, after = (solve(hinges, [rf.Force(0.4, -load * Y)], arch, natural="drawn", plane=Z) for load in (2, 40))
     assert before.position(0.51)[1] == pytest.approx(rise, rel=0.05)
     assert after.position(0.51)[1] == pytest.approx(-rise, rel=0.1)
 
@@ -62,9 +60,7 @@ def test_string_hangs_however_it_is_drawn(towards):
 
 
 def test_straight_inextensible_string_sags_when_its_pins_come_closer():
-    state = solve(
-        [PINS[0], rf.Pin("end", 0.8 * X)], [rf.Gravity(-Y)], section=rf.Section(EI=1e-9, GJ=1e-9, rhoA=1)
-    )
+    state = solve([PINS[0], rf.Pin("end", 0.8 * X)], [rf.Gravity(-Y)], section=rf.Section(EI=1e-9, GJ=1e-9, rhoA=1))
     a = brentq(lambda a: 2 * a * np.sinh(0.4 / a) - 1, 0.1, 1)
     assert error(state.position(0.5), (0.4, a - np.hypot(a, 0.5), 0)) < 1e-6
 

@@ -77,16 +77,12 @@ def unknowns(system, r, q):
 def inertia_system(section, speed, acceleration, dynamic, cells=16):
     rod = rf.Rod(rf.Curve.from_curvature((0.5, -0.3, 0.4), 1), section, "straight", cells=cells)
     problem = rf.Problem(rod, speed)
-    return System(
-        problem, Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD), Stations(problem), acceleration, dynamic
-    )
+    return System(problem, Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD), Stations(problem), acceleration, dynamic)
 
 
 def quaternion_path(time):
     a, b = 0.6 * s + 0.3 * sp.sin(2 * s + time), 0.8 * s**2 + 0.5 * time * (1 + s) + 0.2 * time**2
-    return sp.Matrix(
-        [sp.cos(a) * sp.cos(b), sp.sin(a) * sp.cos(b), sp.sin(a) * sp.sin(b), sp.cos(a) * sp.sin(b)]
-    )
+    return sp.Matrix([sp.cos(a) * sp.cos(b), sp.sin(a) * sp.cos(b), sp.sin(a) * sp.sin(b), sp.cos(a) * sp.sin(b)])
 
 
 def directors(q):
@@ -103,9 +99,7 @@ def assert_work_is_that_of(system, states, q, force, moment):
         turning = sp.Matrix(product(np.array([0, *shape]), np.array(list(q)))) / 2
         for density, virtual in ((force, (shape, 0 * q)), (moment, (0 * shape, turning))):
             work = weights / 2 @ (density * on_grid(shape, (points + 1) / 2)).sum(axis=0)
-            assert residual @ unknowns(system, *virtual) == pytest.approx(
-                work, abs=1e-8 * np.abs(density).max()
-            )
+            assert residual @ unknowns(system, *virtual) == pytest.approx(work, abs=1e-8 * np.abs(density).max())
 
 
 def test_assembled_weak_form_equals_the_convective_terms():
@@ -153,14 +147,10 @@ def test_time_dependent_weak_form_equals_the_balance_laws():
 
 
 def test_one_jacobian_form_gives_stiffness_gyroscopic_and_mass_matrices():
-    system = inertia_system(
-        rf.Section(EI=1, GJ=1, EA=9, rhoA=1.3, rhoI=(0.2, 0.5)), (0.7, 0.4), 0.9, True, cells=2
-    )
+    system = inertia_system(rf.Section(EI=1, GJ=1, EA=9, rhoA=1.3, rhoI=(0.2, 0.5)), (0.7, 0.4), 0.9, True, cells=2)
     random, factors = np.random.default_rng(0), (0.5, -1.5, 2.5)
     states, direction = random.normal(size=(3, system.space.size)), random.normal(size=system.space.size)
-    ahead, behind = (
-        system.residual(*(states + step * np.outer(factors, direction))) for step in (1e-6, -1e-6)
-    )
+    ahead, behind = (system.residual(*(states + step * np.outer(factors, direction))) for step in (1e-6, -1e-6))
     assert error(system.jacobian(*states, a=factors).multiply(direction), (ahead - behind) / 2e-6) < 1e-7
 
 
@@ -179,9 +169,7 @@ def test_inertia_of_a_state():
 
 def test_a_flowing_rod_has_the_shape_of_a_softer_resting_one():
     def shape(speed, softening):
-        section = rf.Section(
-            EI=np.array([1, 2]) - softening[:2], GJ=0.8 - softening[2], rhoA=1, rhoI=(0.01, 0.02)
-        )
+        section = rf.Section(EI=np.array([1, 2]) - softening[:2], GJ=0.8 - softening[2], rhoA=1, rhoI=(0.01, 0.02))
         rod = rf.Rod(rf.slack(ORIGIN, X, 1.3, Z, d1=(0, 1, 1)), section, "straight", twist=1, cells=6)
         problem = rf.Problem(rod, speed, [rf.Clamp("start"), rf.Clamp("end")], [rf.Gravity((0, -50, 0))])
         return rf.steady(problem).position(np.linspace(0, 1.3, 9))

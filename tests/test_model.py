@@ -42,9 +42,7 @@ def test_spline_through_points_of_an_arc_bends_as_the_arc_does():
 def test_spline_takes_repeated_points_and_integers():
     points = [(0, 0, 0), (2, 1, 0), (3, 3, 1), (1, 4, 0), (-1, 2, 1)]
     clean = rf.spline(np.array(points, dtype=float), closed=True)
-    assert rf.spline([points[0], *points, points[-1], points[0]], closed=True).length == pytest.approx(
-        clean.length
-    )
+    assert rf.spline([points[0], *points, points[-1], points[0]], closed=True).length == pytest.approx(clean.length)
     drawn = clean.position(np.linspace(0, clean.length, 200_001)).T
     assert max(np.linalg.norm(drawn - point, axis=1).min() for point in points) < 1e-4
 
@@ -69,9 +67,7 @@ def test_ring_pinched_across_a_diameter():
 def test_continuous_beam_with_a_load_inside():
     supports = [rf.Pin(0), rf.Pin(0.5, slides=X), rf.Pin(1, slides=X)]
     state = solve(loads=[rf.Force(0.25, -SMALL * Y)], supports=supports)
-    assert (
-        error([state.reaction(pin).force[1] / SMALL for pin in supports], np.array([13, 22, -3]) / 32) < 1e-8
-    )
+    assert error([state.reaction(pin).force[1] / SMALL for pin in supports], np.array([13, 22, -3]) / 32) < 1e-8
     assert error(state.force(0.25) - state.force(0.25, side=-1), SMALL * Y) < 1e-8
 
 
@@ -135,9 +131,7 @@ def test_sections_know_their_constants():
 def test_stresses_in_a_rectangle():
     section = rf.Section.rectangle(0.02, 0.01, E=1e18)
     stress = solve(loads=[rf.Force(1, (4, 1, 2)), rf.Moment(1, 3 * X)], section=section).stress(0.25)
-    assert stress.normal == pytest.approx(
-        4 / 2e-4 + 6 * 0.75 * (1 / (0.01 * 0.02**2) + 2 / (0.02 * 0.01**2)), rel=1e-6
-    )
+    assert stress.normal == pytest.approx(4 / 2e-4 + 6 * 0.75 * (1 / (0.01 * 0.02**2) + 2 / (0.02 * 0.01**2)), rel=1e-6)
     assert stress.shear == pytest.approx(3 / (0.24588 * 0.02 * 0.01**2), rel=1e-4)
 
 

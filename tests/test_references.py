@@ -47,10 +47,7 @@ def test_flowing_ring(EA, rhoI):
     expected, s = REFERENCES["flowing_ring"], np.linspace(0, 2 * np.pi, 37)
     state = rf.steady(ring(EA, rhoI, cells=16))
     assert error(state.tension(s), expected["extensible_tension" if EA == 20 else "hoop_tension"]) < 1e-6
-    assert (
-        error(np.linalg.norm(state.position(s), axis=1), expected["extensible_radius"] if EA == 20 else 1)
-        < 1e-6
-    )
+    assert error(np.linalg.norm(state.position(s), axis=1), expected["extensible_radius"] if EA == 20 else 1) < 1e-6
 
 
 @pytest.mark.parametrize("speed", [0, 2])

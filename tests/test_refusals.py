@@ -12,9 +12,7 @@ CLAMP, PINS = [rf.Clamp("start")], [rf.Pin("start"), rf.Pin("end")]
 POINTS = [ORIGIN, X, (2, 1, 0), (2, 2, 1)]
 
 
-def solve(
-    supports=CLAMP, loads=(), curve=LINE, section=SECTION, natural="straight", twist=0, cells=8, **options
-):
+def solve(supports=CLAMP, loads=(), curve=LINE, section=SECTION, natural="straight", twist=0, cells=8, **options):
     return rf.steady(
         rf.Problem(rf.Rod(curve, section, natural, twist, cells), supports=supports, loads=loads, **options)
     )
@@ -26,9 +24,7 @@ def fails(s):
 
 CASES = {
     "kink at s = 1": lambda: solve(curve=rf.polyline([ORIGIN, X, X + Y]), speed=1),
-    "section varies.*rhoA": lambda: solve(
-        section=rf.Section(EI=1, GJ=1, rhoA=rf.along(lambda s: 1 + s)), speed=1
-    ),
+    "section varies.*rhoA": lambda: solve(section=rf.Section(EI=1, GJ=1, rhoA=rf.along(lambda s: 1 + s)), speed=1),
     "natural curvature varies": lambda: solve(curve=rf.spline(POINTS), natural="drawn", speed=1),
     "multiple of π": lambda: solve([], curve=rf.circle(1, d1=Z), section=STRIP, twist=1, speed=1),
     "change the length": lambda: solve(speed=(1, 2)),
@@ -41,9 +37,7 @@ CASES = {
     r"move along \(0, -1, 0\)": lambda: solve([], [rf.Gravity(-Y)]),
     "free to move along": lambda: solve([], [rf.Force(0, -X), rf.Force(1, 1.00001 * X)]),
     r"turn about \(0, 0, 1\)": lambda: solve([rf.Hinge("start", Z)], [rf.Moment("end", Z)]),
-    "spin about": lambda: solve(
-        [PINS[0], rf.Pin("end", slides=X)], [rf.Moment(1, 1e-4 * X), rf.Force(1, 9 * X)]
-    ),
+    "spin about": lambda: solve([PINS[0], rf.Pin("end", slides=X)], [rf.Moment(1, 1e-4 * X), rf.Force(1, 9 * X)]),
     "free to turn": lambda: rf.steady(ring(loads=[rf.Drag(tangential=1)])),
     "no mass|has none": lambda: solve(loads=[rf.Gravity(Y)], section=rf.Section(EI=1, GJ=1)),
     "drawn curved": lambda: rf.Rod(rf.circle(1), SECTION),

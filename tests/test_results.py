@@ -40,9 +40,7 @@ def test_given_vertices_are_kept_and_stations_added():
 
 def test_table_shows_both_sides_of_a_point_load(tmp_path):
     rod = rf.Rod(rf.line(ORIGIN, X), rf.Section.circle(0.01, E=1e9), cells=4)
-    rf.steady(rf.Problem(rod, supports=rf.Clamp(0), loads=rf.Force(0.5, 2 * Y))).save(
-        tmp_path / "new" / "a b.CSV"
-    )
+    rf.steady(rf.Problem(rod, supports=rf.Clamp(0), loads=rf.Force(0.5, 2 * Y))).save(tmp_path / "new" / "a b.CSV")
     table = np.genfromtxt(tmp_path / "new" / "a b.CSV", delimiter=",", names=True)
     assert table["force_y"] == pytest.approx(np.where(table["s"] < 0.5, 2, 0), abs=1e-7)
     assert np.isclose(table["s"], 0.5).sum() == 2
@@ -62,9 +60,7 @@ def test_paraview_file_is_the_solid_rod(tmp_path, section, area):
     solid = meshio.read(tmp_path / "rod.vtu")
     corners = solid.points[solid.cells[0].data]
     base, top = np.split(corners, 2, axis=1)
-    volumes = np.einsum(
-        "ck,ck->c", np.cross(base, np.roll(base, -1, axis=1)).sum(axis=1) / 2, top[:, 0] - base[:, 0]
-    )
+    volumes = np.einsum("ck,ck->c", np.cross(base, np.roll(base, -1, axis=1)).sum(axis=1) / 2, top[:, 0] - base[:, 0])
     assert volumes.min() > 0
     assert volumes.sum() == pytest.approx(area, rel=1e-6)
     assert np.ptp(solid.points[:, 2]) == pytest.approx(0.04)

@@ -1,6 +1,7 @@
 """Refuses problems that have no steady state, or no single one, and names the cause."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,18 +50,17 @@ def _check_flow(system: System, extremes: dict[str, Array]) -> None:
     rod, (inlet, outlet) = system.problem.rod, system.speeds
     moving = "there is no steady state, since material moves along the rod and"
     if inlet != outlet:
-        raise InputError(
-            f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length"
-        )
+        raise InputError(f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length")
     if rod.curve.kinks:
         raise InputError(
-            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it. Draw a smooth curve, or set no speed"
+            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it. "
+            "Draw a smooth curve, or set no speed"
         )
     for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
         least, most = extremes[name]
         if (most - least > 1e-12 * most).any():
             raise InputError(
-                f"{moving} its section varies along it ({what}), so the variation would travel with it. "
+                f"{moving} its section varies along it ({what}), so the variation would travel. "
                 "Make the section uniform, or set no speed"
             )
     least, most = extremes["u0"] * rod.length
@@ -72,7 +72,7 @@ def _check_flow(system: System, extremes: dict[str, Array]) -> None:
     period = 2 * np.pi if np.abs(most[:2]).max() > 1e-9 else 0 if is_isotropic(system.data) else np.pi
     if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
         raise InputError(
-            f"{moving} the sections do not match where the loop closes, so that joint would travel with it. "
+            f"{moving} the sections do not match where the loop closes, so that joint would travel. "
             f"Make the twist a multiple of {'2π' if period > np.pi else 'π'}, or set no speed"
         )
     if inlet**2 * extremes["rhoA"][1, 0] * extremes["C_N"][1, 2] >= 1:
@@ -97,9 +97,7 @@ def _check_plane(system: System, normal: Array) -> None:
     for hold in system.stations.holds:
         offset = (hold.position - space.origin) @ normal / rod.length
         if max(abs(offset), np.linalg.norm(np.cross(hold.rotation, normal))) > tolerance:
-            raise InputError(
-                f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem"
-            )
+            raise InputError(f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem")
 
 
 def _check_spans(system: System) -> float:
@@ -108,9 +106,7 @@ def _check_spans(system: System) -> float:
     if len(holds) < 2:
         return 0.0
     per_cell = system.data["C_N"][2].mean(axis=1) * np.diff(mesh.local)
-    running = np.interp(
-        [*(hold.s for hold in holds), rod.length], mesh.local, np.append(0, np.cumsum(per_cell))
-    )
+    running = np.interp([*(hold.s for hold in holds), rod.length], mesh.local, np.append(0, np.cumsum(per_cell)))
     *compliance, total = system.distribution.sum(running)
     tension = 0.0
     for i, first in enumerate(holds):
@@ -132,7 +128,7 @@ def starts_taut(system: System) -> bool:
     """Whether the drawing holds an inextensible span straight, so that its tension starts undetermined."""
     holds, extensible = system.stations.holds, system.distribution.max(system.data["C_N"][2].max(initial=0))
     drawn = [replace(hold, position=hold.start_position) for hold in holds]
-    spans = zip(drawn, drawn[1:], strict=False)
+    spans = pairwise(drawn)
     return not extensible and any(_distance(a, b) > (b.s - a.s) * (1 - 1e-6) for a, b in spans)
 
 
@@ -140,9 +136,7 @@ def _distance(first: Hold, second: Hold) -> float:
     """The least distance between the places that two supports allow."""
     free = np.vstack([hold.support.free_directions for hold in (first, second)]).T
     chord = second.position - first.position
-    return float(
-        np.linalg.norm(chord - free @ np.linalg.lstsq(free, chord, rcond=1e-9)[0] if free.size else chord)
-    )
+    return float(np.linalg.norm(chord - free @ np.linalg.lstsq(free, chord, rcond=1e-9)[0] if free.size else chord))
 
 
 def _check_inextensible_span(first: Hold, second: Hold, span: float, length: float) -> None:

@@ -16,9 +16,7 @@ DEPTH = 6
 PERFECT = 1e-11  # of the length; rounding alone can drive a motion by less
 
 
-def drives_buckling(
-    tangent: Array, solve: Callable[[Array], Array], mass: Array, distribution: Distribution
-) -> bool:
+def drives_buckling(tangent: Array, solve: Callable[[Array], Array], mass: Array, distribution: Distribution) -> bool:
     """Whether the tangent holds a motion of negative stiffness. Collective.
 
     Args:

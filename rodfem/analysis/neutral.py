@@ -63,12 +63,8 @@ class NeutralMotions:
             return "run along itself"
         if parts[2] > 1e-3 * max(parts):
             return "spin about its centreline"
-        verb, vector = (
-            ("turn about", symmetry[3:6]) if parts[1] > 1e-3 * parts[0] else ("move along", symmetry[:3])
-        )
-        return (
-            f"{verb} ({', '.join(f'{entry:g}' for entry in (vector / np.linalg.norm(vector)).round(3) + 0)})"
-        )
+        verb, vector = ("turn about", symmetry[3:6]) if parts[1] > 1e-3 * parts[0] else ("move along", symmetry[:3])
+        return f"{verb} ({', '.join(f'{entry:g}' for entry in (vector / np.linalg.norm(vector)).round(3) + 0)})"
 
 
 class Symmetries:
@@ -84,9 +80,7 @@ class Symmetries:
         faults = system.distribution.max(np.array([not round_and_straight, not free_loop], dtype=float))
         spins, self._slides = (faults == 0) & (not rod.curve.kinks)
         directions, axes = system.stations.bases
-        self._candidates = np.zeros(
-            (directions.shape[1] + axes.shape[1] + int(spins and not space.planar), 7)
-        )
+        self._candidates = np.zeros((directions.shape[1] + axes.shape[1] + int(spins and not space.planar), 7))
         self._candidates[: directions.shape[1], :3] = directions.T
         self._candidates[directions.shape[1] :][: axes.shape[1], 3:6] = axes.T
         self._candidates[6:, SPIN] = 1
@@ -129,9 +123,7 @@ class Symmetries:
                 continue
             r, P, force, moment = space.at_support(x, hold)
             tangent = rotate(product(P, system.problem.rod.reference_frames(np.array(hold.s))), E3)
-            rows.append(
-                hold.directions @ np.column_stack([identity, cross(identity, r / length), np.zeros(3)])
-            )
+            rows.append(hold.directions @ np.column_stack([identity, cross(identity, r / length), np.zeros(3)]))
             rows.append(hold.axes @ np.column_stack([0 * identity, identity, tangent]))
             for held, reaction in ((hold.directions, force), (hold.axes, moment / length)):
                 turned = (identity - held.T @ held) @ cross(identity, reaction / self._scales.force)
@@ -180,10 +172,7 @@ class Symmetries:
         slide = self._system.distribution.from_owned(slide[self._system.distribution.owned])
         positions = self.metric * space.filled({"r": 1})
         overlaps = dot(motions.vectors, motions.vectors * positions)
-        rigid = (
-            np.linalg.lstsq(overlaps, dot(motions.vectors, slide * positions), rcond=1e-9)[0]
-            @ motions.vectors
-        )
+        rigid = np.linalg.lstsq(overlaps, dot(motions.vectors, slide * positions), rcond=1e-9)[0] @ motions.vectors
         if dot(slide - rigid, (slide - rigid) * positions) > 1e-3 * dot(slide, slide * positions):
             slide -= dot(motions.vectors, slide * self.metric) @ motions.vectors
             motions.vectors = np.vstack([motions.vectors, slide / np.sqrt(dot(slide, slide * self.metric))])

@@ -30,15 +30,11 @@ class Newton:
         multipliers: After a solve, the forces that the gauges exert, over the scale of forces.
     """
 
-    def __init__(
-        self, system: System, scales: Scales, gauges: int, prefix: str, statistics: Statistics
-    ) -> None:
+    def __init__(self, system: System, scales: Scales, gauges: int, prefix: str, statistics: Statistics) -> None:
         self._system, self._scales, self._statistics, self.gauges = system, scales, statistics, gauges
         self._size, self.multipliers = system.space.size, np.zeros(gauges)
         distribution = system.distribution.bordered(gauges)
-        self._border = system.matrix.border_rows = system.matrix.border_columns = np.zeros(
-            (gauges, distribution.size)
-        )
+        self._border = system.matrix.border_rows = system.matrix.border_columns = np.zeros((gauges, distribution.size))
         units, weights = (np.append(a, np.ones(gauges)) for a in (scales.units, scales.weights))
         self._operator = Operator(system.matrix, distribution, units, weights)
         self._snes = snes = PETSc.SNES().create(system.problem.comm)
@@ -59,9 +55,7 @@ class Newton:
         self._border[:, self._system.distribution.ghosts] = 0
         self._system.matrix.border_columns = self._work * self._border
 
-    def solve(
-        self, residual: Callable[[Array], Array], factor: float, x: Array, control: Control
-    ) -> Array | None:
+    def solve(self, residual: Callable[[Array], Array], factor: float, x: Array, control: Control) -> Array | None:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
         self._residual, self._factor, self._control = residual, factor, control
         self._operator.write(self._x, np.append(x, np.zeros(self.gauges)) / self._operator.units)

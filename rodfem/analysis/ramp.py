@@ -30,9 +30,7 @@ class Ramp:
     the fraction takes away the forces that would hold the guess in equilibrium. All is collective.
     """
 
-    def __init__(
-        self, system: System, scales: Scales, tolerance: float, prefix: str, statistics: Statistics
-    ) -> None:
+    def __init__(self, system: System, scales: Scales, tolerance: float, prefix: str, statistics: Statistics) -> None:
         self._system, self._scales, self._tolerance = system, scales, tolerance
         self._prefix, self._statistics = prefix, statistics
         self._symmetries = Symmetries(system, scales)
@@ -231,20 +229,14 @@ class Ramp:
                 "gives it a side to bow to. Draw it with rf.slack",
             )
         reason = (
-            "its branch ends there, and it snaps without coming to rest"
-            if snapping
-            else "it does not come to rest"
+            "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
         )
-        raise self._failure(
-            fraction, f"{reason}. If the rod has a steady state, it needs a guess or more cells"
-        )
+        raise self._failure(fraction, f"{reason}. If the rod has a steady state, it needs a guess or more cells")
 
     def _check_balance(self, x: Array, multipliers: Array) -> None:
         if len(multipliers):
             scales = self._scales
-            self._neutral.check_balance(
-                multipliers * scales.force, scales.force * max(1, scales.sizes(x)[1]), scales
-            )
+            self._neutral.check_balance(multipliers * scales.force, scales.force * max(1, scales.sizes(x)[1]), scales)
 
     def _failure(self, fraction: float, reason: str) -> SolveError:
         where = "of the loads and support offsets" if self._holding is None else "of the way from the guess"

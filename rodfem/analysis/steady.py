@@ -104,9 +104,7 @@ class _Solver:
             mesh = Mesh(place_vertices(problem.rod, self.stations.places, layers), comm)
         outline = (mesh.cells, problem.rod.length, problem.rod.degree, self.stations.s, len(problem.loads))
         if comm.size > 1 and any(other != outline for other in comm.allgather(outline)):
-            raise InputError(
-                "the ranks have different problems: give each its own comm, such as MPI.COMM_SELF"
-            )
+            raise InputError("the ranks have different problems: give each its own comm, such as MPI.COMM_SELF")
         self._system = System(problem, mesh, self.stations, self._acceleration)
         self._drawn = start.drawn(self._system)
         self._scales = Scales(self._system, self._drawn, check_steady(self._system))
@@ -116,7 +114,7 @@ class _Solver:
         system = self._system
         ramp = Ramp(system, self._scales, self._tolerance, self._prefix, self.statistics)
         if guess is None:
-            motion, stress = self._scales.sizes(self._drawn * system.space.filled({"M": 1}))
+            stress = self._scales.sizes(self._drawn)[1]
             self._x = ramp.from_drawing(
                 self._drawn, stress_free=stress < 1e-12 and not self._problem.rod.curve.stretched
             )

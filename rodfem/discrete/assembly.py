@@ -57,10 +57,7 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
         )
     if compiled.form_integral_offsets[1] == 0:
         return None
-    used = [
-        form.coefficients()[compiled.original_coefficient_positions[i]]
-        for i in range(compiled.num_coefficients)
-    ]
+    used = [form.coefficients()[compiled.original_coefficient_positions[i]] for i in range(compiled.num_coefficients)]
     return Kernel(
         address=int(module.ffi.cast("uintptr_t", compiled.form_integrals[0].tabulate_tensor_float64)),
         entries=fields.size ** len(form.arguments()),
@@ -78,9 +75,7 @@ def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
         return cpp.graph.AdjacencyList_int32(np.full((len(cells), 1), comm.rank, dtype=np.int32))
 
     element, partitioner = DOMAIN.ufl_coordinate_element(), stay if comm.size > 1 else None
-    return dolfinx.mesh.create_mesh(
-        comm, cells=cells, x=vertices[:, None], e=element, partitioner=partitioner
-    )
+    return dolfinx.mesh.create_mesh(comm, cells=cells, x=vertices[:, None], e=element, partitioner=partitioner)
 
 
 class Piece:
@@ -132,9 +127,7 @@ class Assembler:
         for name, size in kernel.coefficients:
             view = self._packed[_CELL][:, start : start + size]
             is_data = name not in _UNKNOWNS
-            self._views[name] = (
-                view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1) if is_data else view
-            )
+            self._views[name] = view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1) if is_data else view
             start += size
         start = 0
         for name, size in kernel.constants:

@@ -22,12 +22,8 @@ class BlockMatrix:
 
     def __init__(self, groups: Sequence[Group], dtype: Any = np.float64) -> None:
         self.groups = [ids for ids, _ in groups]
-        self.ids = np.concatenate(
-            [np.zeros(0, np.int32), *(ids.ravel() for ids in self.groups)], dtype=np.int32
-        )
-        sizes = np.repeat([ids.shape[1] for ids in self.groups], [len(ids) for ids in self.groups]).astype(
-            int
-        )
+        self.ids = np.concatenate([np.zeros(0, np.int32), *(ids.ravel() for ids in self.groups)], dtype=np.int32)
+        sizes = np.repeat([ids.shape[1] for ids in self.groups], [len(ids) for ids in self.groups]).astype(int)
         table = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.cumsum(sizes**2) - sizes**2])
         self.table = table[np.argsort(np.concatenate([[], *(places for _, places in groups)]), kind="stable")]
         self.values = np.zeros((sizes**2).sum(), dtype)
@@ -102,9 +98,7 @@ class _Elimination:
             return False
         if left:
             place = {unknown: i for i, unknown in enumerate(self.kept.tolist())}
-            by_row, by_column = (
-                np.argsort([place.get(i, left) for i in a[:left].tolist()]) for a in (rows, columns)
-            )
+            by_row, by_column = (np.argsort([place.get(i, left) for i in a[:left].tolist()]) for a in (rows, columns))
             self.rows, self.columns, self.front = (
                 rows[by_row],
                 columns[by_column],
@@ -148,14 +142,10 @@ class ChainSolver:
         # Unknowns that found no pivot in their piece join the interface.
         size, groups = distribution.interface_size, []
         for rank, (slots, front, _) in enumerate(parts):
-            groups.append(
-                (np.append(slots, size + np.arange(len(front) - len(slots)))[None], np.array([rank]))
-            )
+            groups.append((np.append(slots, size + np.arange(len(front) - len(slots)))[None], np.array([rank])))
             size += len(front) - len(slots)
         interface, weights = BlockMatrix(groups, piece.front.dtype), np.empty(size)
-        for ids, block, (_, front, row_weights) in zip(
-            interface.groups, interface.blocks, parts, strict=True
-        ):
+        for ids, block, (_, front, row_weights) in zip(interface.groups, interface.blocks, parts, strict=True):
             block[0], weights[ids[0]] = front, row_weights
         self._slots, self._size = interface.groups[distribution.comm.rank][0], size
         self._interface = _Elimination(interface, size, np.zeros(0, int))

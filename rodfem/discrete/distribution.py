@@ -27,9 +27,7 @@ class Distribution:
     ) -> None:
         self.comm, self.size, self.interface_size = comm, size, interface_size
         self.shared, self.slots, self.ghost, self.ghosts = shared, slots, ghost, shared[ghost]
-        self.owned: Any = (
-            np.delete(np.arange(size, dtype=np.int32), self.ghosts) if ghost.any() else slice(size)
-        )
+        self.owned: Any = np.delete(np.arange(size, dtype=np.int32), self.ghosts) if ghost.any() else slice(size)
         self.owned_count = size - len(self.ghosts)
 
     def bordered(self, scalars: int) -> Distribution:
@@ -40,9 +38,7 @@ class Distribution:
             np.append(self.slots, self.interface_size + new),
         )
         ghost = np.append(self.ghost, np.full(scalars, self.comm.rank > 0))
-        return Distribution(
-            self.comm, self.size + scalars, shared, slots, ghost, self.interface_size + scalars
-        )
+        return Distribution(self.comm, self.size + scalars, shared, slots, ghost, self.interface_size + scalars)
 
     def add_shares(self, x: Array) -> Array:
         """Give each shared entry, in place, the sum of its parts on all ranks."""

@@ -68,9 +68,7 @@ class Operator:
             self.petsc = PETSc.Mat().create(comm)
             self.petsc.setSizes((self._sizes, self._sizes))
             self.petsc.setType("aij")
-            numbering = PETSc.LGMap().create(
-                self.distribution.global_indices().astype(PETSc.IntType), comm=comm
-            )
+            numbering = PETSc.LGMap().create(self.distribution.global_indices().astype(PETSc.IntType), comm=comm)
             self.petsc.setLGMap(numbering, numbering)
             numbering.destroy()
             self.petsc.setUp()

@@ -62,9 +62,7 @@ def place_vertices(rod: Rod, places: Array, layers: Layers) -> Array:
     spans = [_span(rod, a, b, layers) for a, b in zip(places.tolist(), places[1:].tolist(), strict=False)]
     shares = np.cumsum([0] + [share[-1] for _, share in spans])
     counts = np.maximum(1, np.diff(np.floor(shares / shares[-1] * rod.cells + 0.5 + 1e-9))).astype(int)
-    runs = [
-        np.interp(np.arange(n) / n * share[-1], share, s) for n, (s, share) in zip(counts, spans, strict=True)
-    ]
+    runs = [np.interp(np.arange(n) / n * share[-1], share, s) for n, (s, share) in zip(counts, spans, strict=True)]
     return np.concatenate([*runs, [rod.length]])
 
 
@@ -75,11 +73,7 @@ def _span(rod: Rod, start: float, end: float, layers: Layers) -> tuple[Array, Ar
     leave (Bakhvalov's mesh). A geometric tail leads from there to the outer cells: Gauss rules do not
     damp what is left of a layer, so it must have died before the cells grow.
     """
-    here = [
-        (place, side, *layers[place, side])
-        for place, side in ((start, 1), (end, -1))
-        if (place, side) in layers
-    ]
+    here = [(place, side, *layers[place, side]) for place, side in ((start, 1), (end, -1)) if (place, side) in layers]
     s = np.array([start, end])
     for place, side, thickness, _ in here:
         s = np.append(s, place + side * np.geomspace(thickness / 1024, end - start, 1024)[:-1])

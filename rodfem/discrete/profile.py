@@ -65,10 +65,7 @@ class Profile:
             else:
                 coefficients = _lagrange(self.rod.degree, key in NODAL, order)
                 basis = powers[:, : len(coefficients)] @ coefficients
-                field = (
-                    np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis)
-                    / (end - start) ** order
-                )
+                field = np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis) / (end - start) ** order
             if name == "q":
                 inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
                 field = product(field, self.rod.reference_frames(inside))

@@ -43,9 +43,7 @@ def recover(system: System, x: Array) -> Profile:
         _add_flux(N, m, speed, properties)
     stretch, U = strains(N, m, properties)
     fields |= {"n": rotate(q, N), "m": m, "stretch": stretch, "U": U, "rhoA": properties["rhoA"][None]}
-    fields |= {"J": properties["J"], "C_M": properties["C_M"]} | {
-        f"size {i}": size for i, size in enumerate(outline)
-    }
+    fields |= {"J": properties["J"], "C_M": properties["C_M"]} | {f"size {i}": size for i, size in enumerate(outline)}
     fields["shear torque"] = m[2:] / torque_ratio(N, properties)
     return profile
 
@@ -57,12 +55,8 @@ def _join(at_ends: Array, inside: Array) -> Array:
 def _end_resultants(system: System, x: Array, P: Array) -> tuple[Array, Array]:
     """The force and the moment at both ends of each cell, less the momentum flux."""
     space, per_node = system.space, count(AT_NODES, system.space.planar)
-    rows = (
-        system.residual_blocks(None, x)[CELLS][:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
-    )
-    force, on_P = (
-        space.embed(name, rows[layout(AT_NODES, space.planar)[name]] * [-1, 1]) for name in ("r", "P")
-    )
+    rows = system.residual_blocks(None, x)[CELLS][:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
+    force, on_P = (space.embed(name, rows[layout(AT_NODES, space.planar)[name]] * [-1, 1]) for name in ("r", "P"))
     return force, vector_part(product(on_P, conjugate(P))) / 2
 
 

@@ -34,9 +34,7 @@ class Space:
         rod = problem.rod
         self.rod, self.mesh, self.degree, self.planar = rod, mesh, rod.degree, problem.plane is not None
         self.origin = rod.curve.position(np.array(0.0))
-        self.nodes, self.gauss_points = (
-            mesh.points(rule(rod.degree)[0]) for rule in (lobatto_rule, gauss_rule)
-        )
+        self.nodes, self.gauss_points = (mesh.points(rule(rod.degree)[0]) for rule in (lobatto_rule, gauss_rule))
         self.index: dict[str, Array] = {}
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
         size, shared, slots, ghost = self._number_cells()
@@ -82,9 +80,7 @@ class Space:
         self.station_group: dict[float, int] = {}
         self.support_group: dict[float, int] = {}
         own: dict[tuple[str, ...], list[Array]] = {AT_STATION: [], AT_SUPPORT: []}
-        for s, cell in zip(
-            stations.s, (mesh.cell_at(np.array(stations.s)) - mesh.first).tolist(), strict=True
-        ):
+        for s, cell in zip(stations.s, (mesh.cell_at(np.array(stations.s)) - mesh.first).tolist(), strict=True):
             if not 0 <= cell < mesh.last - mesh.first:
                 continue
             end = int(s == self.rod.length)
@@ -120,16 +116,13 @@ class Space:
         return np.tensordot(self.embedding[name], stored, 1) if name in self.embedding else stored
 
     def put(self, x: Array, name: str, values: Array) -> None:
-        x[self.index[name]] = (
-            np.tensordot(self.embedding[name].T, values, 1) if name in self.embedding else values
-        )
+        x[self.index[name]] = np.tensordot(self.embedding[name].T, values, 1) if name in self.embedding else values
 
     def at_support(self, x: Array, hold: Hold) -> tuple[Array, Array, Array, Array]:
         """`r`, `P` and the reaction's force and moment at a support of this rank."""
         stored = x[self.groups[self.support_group[hold.s]][0][0]]
         part = {
-            name: stored[slots]
-            for name, slots in layout(("r", "P", *AT_STATION, *AT_SUPPORT), self.planar).items()
+            name: stored[slots] for name, slots in layout(("r", "P", *AT_STATION, *AT_SUPPORT), self.planar).items()
         }
         reaction = part["reaction_force"] @ hold.directions, part["reaction_moment"] @ hold.axes
         return self.embed("r", part["r"]), self.embed("P", part["P"]), *reaction

@@ -28,9 +28,7 @@ class Hold:
 
     @property
     def moves(self) -> bool:
-        return bool(
-            (self.position != self.start_position).any() or (self.rotation != self.start_rotation).any()
-        )
+        return bool((self.position != self.start_position).any() or (self.rotation != self.start_rotation).any())
 
     def target(self, fraction: float) -> tuple[Array, Array]:
         """The position and the frame, part of the way."""

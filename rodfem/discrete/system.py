@@ -90,9 +90,7 @@ class System:
     def _cell_term(self, effect: Callable[[Any], Any], data: dict[str, Any]) -> Term:
         return Term(built_in(effect, self._fields), self._piece, CELLS, data)
 
-    def _add_load(
-        self, load: Load, fields: Fields, piece: Piece | None, group: int, data: dict[str, Any]
-    ) -> None:
+    def _add_load(self, load: Load, fields: Fields, piece: Piece | None, group: int, data: dict[str, Any]) -> None:
         compiled, values = of_load(load, fields)
         sampled = {name: value(data["s"]) for name, value in values.items()}
         if any(symbol is fields.symbols.get("drawn") for symbol in compiled.form.coefficients()):
@@ -118,9 +116,7 @@ class System:
                 self._add_load(load, fields, *data[stations.place_of[id(load)]])
         for hold in stations.holds:
             held = {"held reaction_force": hold.directions, "held reaction_moment": hold.axes}
-            values = (
-                data[hold.s][2] | self._targets(hold, 1.0) | {k: v.reshape(-1, 1, 1) for k, v in held.items()}
-            )
+            values = data[hold.s][2] | self._targets(hold, 1.0) | {k: v.reshape(-1, 1, 1) for k, v in held.items()}
             group = space.support_group.get(hold.s, CELLS)
             self.structure.append(Term(built_in(support, support_fields), data[hold.s][0], group, values))
             self._supports.append((hold, self.structure[-1]))
@@ -145,16 +141,13 @@ class System:
         **factors: Any,
     ) -> None:
         inputs = [
-            dict(zip(("z", "z_t", "z_tt"), (x[ids] for x in states), strict=False))
-            for ids, _ in self.space.groups
+            dict(zip(("z", "z_t", "z_tt"), (x[ids] for x in states), strict=False)) for ids, _ in self.space.groups
         ]
         for term, weight in weighted:
             term.add(blocks[term.group], weight=weight, **inputs[term.group], **factors)
 
     def _weighted(self, factor: float) -> list[tuple[Term, float]]:
-        return [(term, 1.0) for term in self.structure] + [
-            (term, factor) for term in self.inertia + self.loads
-        ]
+        return [(term, 1.0) for term in self.structure] + [(term, factor) for term in self.inertia + self.loads]
 
     def residual_blocks(self, weighted: Iterable[tuple[Term, float]] | None, *states: Array) -> list[Array]:
         """The parts of the residual by group, of some weighted terms or of all."""

@@ -71,9 +71,7 @@ def of_load(load: Load, fields: Fields) -> tuple[CompiledTerm, dict[str, Quantit
 class Term:
     """A compiled term with its data, on one group of blocks. With no piece it belongs to other ranks."""
 
-    def __init__(
-        self, compiled: CompiledTerm, piece: Piece | None, group: int, data: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, compiled: CompiledTerm, piece: Piece | None, group: int, data: Mapping[str, Any]) -> None:
         self.group = group
         self._assemblers = [
             Assembler(kernel, piece, data) if kernel and piece else None

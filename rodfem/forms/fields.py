@@ -102,9 +102,7 @@ class Fields:
     dr: Vector
     dtheta: Vector
 
-    def __init__(
-        self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool
-    ) -> None:
+    def __init__(self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool) -> None:
         self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
         self.symbols: dict[str, Any] = {}
         self.values: list[Quantity] = []  # those of the load whose form is being built

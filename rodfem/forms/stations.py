@@ -30,7 +30,5 @@ def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> An
     for i, (multiplier, test) in enumerate(zip(multipliers, tests, strict=True)):
         direction = vector(*(held[3 * i + j] for j in range(3)))
         unused = ufl.conditional(ufl.lt(dot(direction, direction), 0.5), 1, 0)
-        total += (
-            unused * multiplier * test - multiplier * dot(direction, virtual) - test * dot(direction, error)
-        )
+        total += unused * multiplier * test - multiplier * dot(direction, virtual) - test * dot(direction, error)
     return total

@@ -20,9 +20,7 @@ def real(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> f
     value = float(given)
     if math.isnan(value) or (math.isinf(value) and not infinite):
         raise InputError(f"{name} must be a {'' if infinite else 'finite '}number, not {value}")
-    if not {"any": True, "positive": value > 0, "zero or positive": value >= 0, "at least 1": value >= 1}[
-        rule
-    ]:
+    if not {"any": True, "positive": value > 0, "zero or positive": value >= 0, "at least 1": value >= 1}[rule]:
         raise InputError(f"{name} must be {rule}, not {value:g}")
     return value
 

@@ -84,9 +84,7 @@ class Helical(Curve):
 
     def position(self, s: Array) -> Array:
         turns = self._turning * s / np.pi
-        amounts = s * np.array(
-            [np.ones_like(s), np.sin(turns * np.pi / 2) * np.sinc(turns / 2), 1 - np.sinc(turns)]
-        )
+        amounts = s * np.array([np.ones_like(s), np.sin(turns * np.pi / 2) * np.sinc(turns / 2), 1 - np.sinc(turns)])
         return (amounts.T @ self._modes.T + self.start).T
 
     def quaternion(self, s: Array) -> Array:
@@ -178,8 +176,6 @@ def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curv
     if readings:
         raise InputError("a curve is drawn once, so it takes no Parameter; Rod(natural=...) does")
     if steps > MOST_TABLE_STEPS:
-        raise InputError(
-            f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians"
-        )
+        raise InputError(f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians")
     grid = np.linspace(0, length, max(steps, TABLE_STEPS) + 1)
     return Tabulated(grid, np.zeros(3), integrate_frames(start, darboux, grid))

@@ -96,18 +96,14 @@ class Gravity(Load, Immutable):
     def check(self, rod: Rod) -> None:
         mass = rod.section.rhoA.fixed
         if mass is not None and not mass.any():
-            raise InputError(
-                "Gravity acts on mass, and the section has none: give rhoA (or rho), or use LineLoad"
-            )
+            raise InputError("Gravity acts on mass, and the section has none: give rhoA (or rho), or use LineLoad")
 
 
 class Drag(Load, Immutable):
     """`−c |w|^(exponent−1) w` per unstretched length, on the normal and the tangential part `w` of the
     velocity of the material relative to the current."""
 
-    def __init__(
-        self, normal: Any = 0, tangential: Any = 0, exponent: Any = 2, current: Any = (0, 0, 0)
-    ) -> None:
+    def __init__(self, normal: Any = 0, tangential: Any = 0, exponent: Any = 2, current: Any = (0, 0, 0)) -> None:
         self.normal = Quantity(normal, "the normal coefficient of Drag", 1, "zero or positive")
         self.tangential = Quantity(tangential, "the tangential coefficient of Drag", 1, "zero or positive")
         self.exponent = Quantity(exponent, "the exponent of Drag", 1, "at least 1")

@@ -68,9 +68,7 @@ class Rectangle(Outline):
         self.A = width * height
         self.I = (self.A * height**2 / 12, self.A * width**2 / 12)
         sampled = isinstance(width, np.ndarray)
-        self.torsion_constant = (
-            _saint_venant(width, height) if sampled else apply(_saint_venant, width, height)
-        )
+        self.torsion_constant = _saint_venant(width, height) if sampled else apply(_saint_venant, width, height)
 
     def cowper_factor(self, nu: Number) -> Number:
         return 10 * (1 + nu) / (12 + 11 * nu)

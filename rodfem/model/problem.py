@@ -41,11 +41,7 @@ class Problem(Immutable):
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
         for load in self.loads:
             load.check(rod)
-        if (
-            np.ndim(np.array(speed, dtype=object))
-            and self.speed
-            and self.speed.entries[0] != self.speed.entries[1]
-        ):
+        if np.ndim(np.array(speed, dtype=object)) and self.speed and self.speed.entries[0] != self.speed.entries[1]:
             self._check_changing_length()
 
     @property

@@ -59,13 +59,9 @@ class Section(Immutable):
         return _of_material(Tube(outer, inner), E, nu, rho, shear_factor)
 
     @staticmethod
-    def rectangle(
-        width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None
-    ) -> Section:
+    def rectangle(width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None) -> Section:
         """A solid section with `width` along `d1` and `height` along `d2`."""
-        return _of_material(
-            Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor
-        )
+        return _of_material(Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor)
 
     def sample(self, s: Array, time: float = 0.0) -> dict[str, Array]:
         """The properties at arclengths, by their names in the forms."""

@@ -30,9 +30,7 @@ SAME_PLACE = 1e-9  # of the length
 SAME_DIRECTION = 1e-7  # radians
 
 
-def helical(
-    start: Array, tangent: Array, darboux: Array, length: float, d1: Any, stretch: float = 1.0
-) -> Helical:
+def helical(start: Array, tangent: Array, darboux: Array, length: float, d1: Any, stretch: float = 1.0) -> Helical:
     """The curve of a constant Darboux vector that is given in the fixed frame."""
     binormal = darboux - (darboux @ tangent) * tangent
     size = np.linalg.norm(binormal)
@@ -87,9 +85,7 @@ def helix(radius: float, pitch: float, turns: float, d1: Any = None) -> Curve:
     radius, turns = real(radius, "radius", "positive"), real(turns, "turns", "positive")
     one_turn = np.array([0, 2 * np.pi * radius, real(pitch, "pitch")])
     coil = math.hypot(*one_turn)
-    return helical(
-        np.array([radius, 0, 0]), one_turn / coil, np.array(E3) * 2 * np.pi / coil, turns * coil, d1
-    )
+    return helical(np.array([radius, 0, 0]), one_turn / coil, np.array(E3) * 2 * np.pi / coil, turns * coil, d1)
 
 
 def slack(start: Any, end: Any, length: float, towards: Any, d1: Any = None) -> Curve:
@@ -155,8 +151,6 @@ def distinct_points(points: Any, closed: bool) -> Array:
     steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
     distinct = rows[np.append(True, steps > SAME_PLACE * steps.sum())]
     if len(distinct) < (4 if closed else 2):
-        raise InputError(
-            f"a{' closed' * bool(closed)} curve needs at least {2 + bool(closed)} distinct points"
-        )
+        raise InputError(f"a{' closed' * bool(closed)} curve needs at least {2 + bool(closed)} distinct points")
     distinct[-1] = rows[-1]
     return distinct

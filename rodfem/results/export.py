@@ -59,9 +59,7 @@ def save(state: State, path: str | os.PathLike[str]) -> None:
     with on_every_rank(comm):
         target = Path(instance(path, "the path to save to", str | os.PathLike, "a file name")).expanduser()
         if target.suffix.lower() not in _WRITERS:
-            raise InputError(
-                f"cannot tell the format of {str(target)!r}: end its name in one of {', '.join(_WRITERS)}"
-            )
+            raise InputError(f"cannot tell the format of {str(target)!r}: end its name in one of {', '.join(_WRITERS)}")
     write = _WRITERS[comm.bcast(target.suffix.lower())](state)
     with on_every_rank(comm):
         if comm.rank == 0:
@@ -77,9 +75,7 @@ def save(state: State, path: str | os.PathLike[str]) -> None:
 def _csv(state: State) -> Callable[[Path], Any]:
     columns = table(state, None)
     numbers = np.column_stack(list(columns.values()))
-    return lambda path: np.savetxt(
-        path, numbers, fmt="%.17g", delimiter=",", header=",".join(columns), comments=""
-    )
+    return lambda path: np.savetxt(path, numbers, fmt="%.17g", delimiter=",", header=",".join(columns), comments="")
 
 
 def _vtu(state: State) -> Callable[[Path], Any]:

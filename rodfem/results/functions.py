@@ -16,9 +16,7 @@ def as_functions(profile: Profile) -> dict[str, Any]:
     chain, degree = profile.mesh, profile.rod.degree
     cells = np.arange(chain.first, chain.last)
     ends_here = len(cells) > 0 and chain.last == chain.cells
-    mesh = interval_mesh(
-        chain.comm, cells[:, None] + [0, 1], chain.vertices[chain.first : chain.last + ends_here]
-    )
+    mesh = interval_mesh(chain.comm, cells[:, None] + [0, 1], chain.vertices[chain.first : chain.last + ends_here])
     cells = np.array(mesh.topology.original_cell_index, dtype=int)
 
     def function(name: str, element: Any, *fields: str) -> Any:

@@ -51,20 +51,12 @@ def draw(state: State, color: str, ax: Any, new_figure: Callable[..., Any] | Non
     if state.speed:
         places = state.length * np.array([0.2, 0.5, 0.8])
         flow = state.velocity(places) / abs(state.speed) * extent.max() / 10
-        style = (
-            {}
-            if len(axes) == 3
-            else {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005, "zorder": 3}
-        )
-        ax.quiver(
-            *state.position(places)[:, axes].T, *flow[:, axes].T, color="crimson", label="flow", **style
-        )
+        style = {} if len(axes) == 3 else {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005, "zorder": 3}
+        ax.quiver(*state.position(places)[:, axes].T, *flow[:, axes].T, color="crimson", label="flow", **style)
     ax.set(**{f"{name}label": "xyz"[axis] for name, axis in zip("xyz", axes, strict=False)})
     ax.set_aspect("equal", adjustable="datalim")
-    ax.legend(frameon=False, loc="upper right")
-    ax.figure.colorbar(
-        line, ax=ax, label=color.replace("_", " "), shrink=0.8, pad=0.1 if len(axes) == 3 else 0.03
-    )
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    ax.figure.colorbar(line, ax=ax, label=color.replace("_", " "), shrink=0.8, pad=0.1 if len(axes) == 3 else 0.03)
     return ax.figure
 
 

@@ -25,11 +25,7 @@ def solid(along: dict[str, Array], outline: Outline | None, length: float) -> An
         kind, face = "hexahedron", np.column_stack([here, corners + here, corners + following, following])
     else:
         kind, face = "wedge", np.column_stack([0 * here, 1 + here, 1 + following])
-    thick = np.flatnonzero(
-        np.diff(along["s"]) > 1e-14 * length
-    )  # the two rows at a jump have no cell between
+    thick = np.flatnonzero(np.diff(along["s"]) > 1e-14 * length)  # the two rows at a jump have no cell between
     cells = np.hstack([face, face + per_section]) + per_section * thick[:, None, None]
-    data = {
-        name: np.repeat(values, per_section, axis=0) for name, values in along.items() if name != "position"
-    }
+    data = {name: np.repeat(values, per_section, axis=0) for name, values in along.items() if name != "position"}
     return meshio.Mesh(points.reshape(-1, 3), [(kind, cells.reshape(-1, cells.shape[-1]))], point_data=data)

@@ -107,9 +107,7 @@ class State:
     def inertia(self, s: Any, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
         the balance laws."""
-        q, rhoA, J, u, u_s, *stretch = self._fields(
-            s, "q", "rhoA", "J", "U", "U'", "stretch", "stretch'", side=side
-        )
+        q, rhoA, J, u, u_s, *stretch = self._fields(s, "q", "rhoA", "J", "U", "U'", "stretch", "stretch'", side=side)
         force = convective_force(rhoA[0], self.speed, self.acceleration, u, *stretch)
         moment = convective_moment(J, self.speed, self.acceleration, u, u_s)
         return Wrench(_rows(rotate(q, force)), _rows(rotate(q, moment)))
@@ -118,9 +116,7 @@ class State:
         """The largest normal stress, from tension and bending, and the largest shear stress from torsion."""
         outline = self.outline(s, side)
         if outline is None:
-            raise InputError(
-                "stresses need the outline of the section: use Section.circle, .tube or .rectangle"
-            )
+            raise InputError("stresses need the outline of the section: use Section.circle, .tube or .rectangle")
         m, torque = self._fields(s, "m", "shear torque", side=side)
         normal = np.abs(self.tension(s, side)) / outline.A + outline.bending_stress(m[0], m[1])
         shear = outline.torsion_stress(torque[0])
@@ -136,17 +132,11 @@ class State:
     def reaction(self, support: Support | str | float) -> Wrench:
         """The force and the moment that a support exerts on the rod. Give the support, or its place."""
         with reading(dict(self.parameters)):
-            s = (
-                None
-                if isinstance(support, Support)
-                else arclength(support, self.length, self.problem.rod.closed)
-            )
+            s = None if isinstance(support, Support) else arclength(support, self.length, self.problem.rod.closed)
         for hold, (force, moment) in zip(self.holds, self._reactions, strict=True):
             if hold.support is support or (s is not None and abs(hold.s - s) <= SAME_PLACE * self.length):
                 return Wrench(force.copy(), moment.copy())
-        raise InputError(
-            f"{support!r} is not one of the supports of this problem: {list(self.problem.supports)}"
-        )
+        raise InputError(f"{support!r} is not one of the supports of this problem: {list(self.problem.supports)}")
 
     def table(self, s: Any = None) -> dict[str, Array]:
         """All results as named columns, at `s` or at a few points in each cell."""
@@ -184,9 +174,7 @@ class State:
         places = np.array(arclength(s, self.length, False)) if isinstance(s, str) else real_array(s, "s")
         outside = np.abs(places / self.length - 0.5) > 0.5 + SAME_PLACE
         if self.problem.rod.closed:
-            return np.where(
-                outside, places % self.length, np.where((places == 0) & (side < 0), self.length, places)
-            )
+            return np.where(outside, places % self.length, np.where((places == 0) & (side < 0), self.length, places))
         if outside.any():
             raise InputError(
                 f"s = {places[outside][0]:g} is not on the rod, whose unstretched length is {self.length:g}"
@@ -194,9 +182,7 @@ class State:
         return places.clip(0, self.length)
 
     def __repr__(self) -> str:
-        return (
-            f"<State of length {self.length:g} at speed {self.speed:g}, on {self.profile.mesh.cells} cells>"
-        )
+        return f"<State of length {self.length:g} at speed {self.speed:g}, on {self.profile.mesh.cells} cells>"
 
 
 def _rows(components: Array) -> Array:

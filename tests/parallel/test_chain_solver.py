@@ -24,9 +24,7 @@ def distribute(blocks, size, rows, columns):
     for target, b in zip(matrix.blocks, runs[COMM.rank], strict=True):
         target[0] = blocks[b][1]
     owned = ~np.isin(mine, earlier)
-    matrix.border_rows, matrix.border_columns = (
-        np.ascontiguousarray(a[:, mine] * owned) for a in (rows, columns)
-    )
+    matrix.border_rows, matrix.border_columns = (np.ascontiguousarray(a[:, mine] * owned) for a in (rows, columns))
     return matrix, Distribution(COMM, len(mine), shared, slots, ghost, len(interface)), mine
 
 
@@ -46,9 +44,7 @@ def check(blocks, size, rows, columns):
 
 @pytest.mark.parametrize("kind", [float, complex])
 @pytest.mark.parametrize("borders", [0, 3])
-@pytest.mark.parametrize(
-    ("cells", "closed", "coupled"), [(2, False, False), (23, True, False), (23, True, True)]
-)
+@pytest.mark.parametrize(("cells", "closed", "coupled"), [(2, False, False), (23, True, False), (23, True, True)])
 def test_cells_of_any_size_with_borders_and_neighbour_terms(kind, borders, cells, closed, coupled):
     random = np.random.default_rng(1)
 

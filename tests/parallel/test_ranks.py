@@ -56,9 +56,7 @@ def test_ranks_agree(name):
 
 @pytest.mark.parametrize("name", ["one cell", "free twisted loop"])
 def test_mumps_agrees(name):
-    assert_agree(
-        rf.steady(PROBLEMS[name](WORLD), petsc_options=MUMPS), rf.steady(PROBLEMS[name](MPI.COMM_SELF))
-    )
+    assert_agree(rf.steady(PROBLEMS[name](WORLD), petsc_options=MUMPS), rf.steady(PROBLEMS[name](MPI.COMM_SELF)))
 
 
 def test_states_move_between_meshes_and_ranks():
@@ -96,9 +94,7 @@ def test_files(tmp_path):
     folder, state = WORLD.bcast(tmp_path), rf.steady(bend(600, cells=2))
     for name in ("rod.csv", "rod.vtu"):
         state.save(folder / name)
-    assert np.loadtxt(folder / "rod.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx(
-        state.position("end")
-    )
+    assert np.loadtxt(folder / "rod.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx(state.position("end"))
     with pytest.raises(OSError, match=r"rod\.csv"):
         state.save(folder / "rod.csv" / "inside a file.csv")
 
