@@ -4,6 +4,8 @@ import platform
 import sys
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
 
 sys.exudynFast = platform.machine() == "x86_64"  # its faster module exists there only
 
@@ -78,3 +80,36 @@ def cantilever(cells):
     tip = model.pull(nodes[-1], [0, 10, 0], 1e-4, by_step_size=True)
     solver = model.system.sys["staticSolver"]
     return tip, solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount
+
+
+def frequencies(speeds, cells=52):
+    """The three lowest frequencies of the moving beam at each speed, on plane ALE cable elements.
+
+    Exudyn's own eigenvalue call leaves out the gyroscopic matrix, so its matrices go to ARPACK.
+    """
+    model, stretch = Model(), 1.0001
+    places = ([stretch * i / cells, 0, stretch, 0] for i in range(cells + 1))
+    nodes = [model.system.AddNode(items.NodePoint2DSlope1(referenceCoordinates=place)) for place in places]
+    at_rest = {name: [0] for name in ("referenceCoordinates", "initialCoordinates", "initialCoordinates_t")}
+    flow = model.system.AddNode(items.NodeGenericODE2(numberOfODE2Coordinates=1, **at_rest))
+    cable = {"length": 1 / cells, "massPerLength": 1, "bendingStiffness": 0.01, "axialStiffness": 1e4}
+    for i in range(cells):
+        model.system.AddObject(
+            items.ObjectALEANCFCable2D(nodeNumbers=[*nodes[i : i + 2], flow], addALEvariation=True, **cable)
+        )
+    across = np.delete(np.arange(1, 4 * cells + 4, 2), [0, 2 * cells])  # less the pinned ones
+    size, rows = len(across), []
+    for speed in speeds:
+        model.system.SetNodeParameter(flow, "initialCoordinates_t", [speed])
+        model.system.Assemble()
+        matrices = model.system.ComputeLinearizedSystem(model.settings, useSparseMatrices=True)
+        mass, stiffness, gyroscopic = (matrix[across][:, across] for matrix in matrices)
+        factors, inertia = linalg.splu(stiffness.tocsc()), sparse.hstack([gyroscopic, mass], format="csr")
+
+        def inverse(z, factors=factors, inertia=inertia):
+            return np.append(-factors.solve(inertia @ z), z[:size])
+
+        operator = linalg.LinearOperator((2 * size, 2 * size), inverse, dtype=float)
+        roots = 1 / linalg.eigs(operator, 6, v0=np.ones(2 * size), tol=1e-8, return_eigenvectors=False)
+        rows.append(np.sort(roots.imag)[3:])
+    return np.array(rows)

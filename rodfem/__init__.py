@@ -1,11 +1,16 @@
 """Geometrically exact elastic rods whose material runs along the rod, for DOLFINx."""
 
+from rodfem.analysis.campbell import campbell
+from rodfem.analysis.follow import follow
+from rodfem.analysis.modes import modes
+from rodfem.analysis.sensitivity import sensitivity
 from rodfem.analysis.steady import steady
 from rodfem.errors import InputError, SolveError
 from rodfem.forms.fields import Fields
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.curve import Curve
-from rodfem.model.loads import Drag, Force, Gravity, LineLoad, Load, Moment
+from rodfem.model.loads import Drag, Force, Gravity, LineLoad, Load, Moment, RotatingFrame
+from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.problem import Problem
 from rodfem.model.rod import Rod
 from rodfem.model.section import Section
@@ -13,36 +18,48 @@ from rodfem.model.shapes import arc, circle, helix, join, line, polyline, slack
 from rodfem.model.spline import spline
 from rodfem.model.supports import Clamp, Hinge, Pin
 from rodfem.model.values import Parameter, along
+from rodfem.results.modes import Modes
+from rodfem.results.path import Event, Path
 from rodfem.results.state import State
 
 __all__ = [
+    "Body",
     "Clamp",
     "Curve",
     "Drag",
+    "Event",
     "Fields",
     "Force",
     "Gravity",
     "Hinge",
     "InputError",
+    "InternalFlow",
     "LineLoad",
     "Load",
+    "Modes",
     "Moment",
     "Parameter",
+    "Path",
     "Pin",
     "Problem",
     "Rod",
+    "RotatingFrame",
     "Section",
     "SolveError",
     "State",
     "along",
     "arc",
+    "campbell",
     "circle",
     "convective_force",
     "convective_moment",
+    "follow",
     "helix",
     "join",
     "line",
+    "modes",
     "polyline",
+    "sensitivity",
     "slack",
     "spline",
     "steady",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from mpi4py import MPI
 
@@ -11,7 +12,9 @@ class InputError(ValueError):
 
 
 class SolveError(RuntimeError):
-    """An analysis found no converged result."""
+    """An analysis found no converged result. From `follow`, its `path` has what was found until then."""
+
+    path: Any = None
 
 
 @contextmanager

@@ -109,3 +109,30 @@ def tangled(length=1.0, force=1.0, turn=None, shift=ORIGIN, cells=12, speed=0.7,
         rf.Drag(force / length**3, 0.3 * force / length**3, current=turn @ (0.5, 0, 0.5) * length),
     ]
     return rf.Problem(rod, speed * length, supports, loads, **options)
+
+
+def span(section, supports, loads=(), speed=None, cells=12, degree=None, **options):
+    rod = rf.Rod(rf.line(ORIGIN, X, d1=Z), section, cells=cells, degree=degree)
+    return rf.Problem(rod, speed, supports, loads, **options)
+
+
+def moving_beam(speed, support=rf.Pin, section=None, tension=1, **options):
+    section = section or rf.Section(EI=0.01, GJ=0.01, rhoA=1)
+    return span(section, [support("start"), support("end", slides=X)], [rf.Force("end", tension * X)], speed, **options)
+
+
+def hose(speed, beta, **options):
+    return span(rf.Section(EI=1, GJ=1, rhoA=1 - beta), [rf.Clamp(0)], [rf.InternalFlow(beta, speed)], **options)
+
+
+def arch(load, stiffness=np.inf, cells=32, **options):
+    half = np.radians(107.5)
+    curve = rf.arc((-np.sin(half), np.cos(half), 0), ORIGIN, -Z, 2 * half)
+    rod = rf.Rod(curve, rf.Section(EI=1, GJ=1, EA=stiffness, GA=stiffness), "drawn", cells=cells)
+    return rf.Problem(rod, None, [rf.Pin("start"), rf.Clamp("end")], [rf.Force(half, -load * Y)], plane=Z, **options)
+
+
+def balloon(speed, omega=1, **options):
+    section = rf.Section(EI=1e-9, GJ=1e-9, rhoA=1)
+    rod = rf.Rod(rf.slack(ORIGIN, (0.25, 0, 1), 1.2, X), section, "straight", cells=24)
+    return rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end")], [rf.RotatingFrame(omega * Z)], **options)

@@ -24,6 +24,7 @@ def check_steady(system: System) -> float:
             _check_plane(system, system.problem.plane)
         if system.speeds.any():
             _check_flow(system, extremes)
+        _check_wave_speed(system, extremes)
     return _check_spans(system)
 
 
@@ -75,11 +76,14 @@ def _check_flow(system: System, extremes: dict[str, Array]) -> None:
             f"{moving} the sections do not match where the loop closes, so that joint would travel. "
             f"Make the twist a multiple of {'2π' if period > np.pi else 'π'}, or set no speed"
         )
-    if inlet**2 * extremes["rhoA"][1, 0] * extremes["C_N"][1, 2] >= 1:
-        wave_speed = (extremes["rhoA"][1, 0] * extremes["C_N"][1, 2]) ** -0.5
+
+
+def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
+    flux, compliance = system.momentum_flux(extremes["rhoA"][1, 0]), extremes["C_N"][1, 2]
+    if flux * compliance >= 1:
         raise InputError(
-            f"there is no steady state at the speed {inlet:g}: the rod would stretch without bound. "
-            f"Keep it below the speed of axial waves, √(EA/rhoA) = {wave_speed:g}"
+            f"there is no steady state: the momentum flux rhoA v² = {flux:g} reaches EA = {1 / compliance:g}, so the "
+            "rod would stretch without bound. Keep the speed below that of axial waves"
         )
 
 

@@ -16,12 +16,14 @@ class Corrector:
     Args:
         reach: The largest first step.
         tolerance: The error that may be left, in the shape and in the forces.
+        noise: The size below which steps that stop shrinking are rounding errors, if not the usual one.
     """
 
     viscosity = 0.0
     most_iterations = 12
 
-    def __init__(self, scales: Scales, reach: float, tolerance: float) -> None:
+    def __init__(self, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> None:
+        self._noise = max(noise, scales.noise)
         self._scales, self._reach, self._tolerance = scales, reach, tolerance
         self.motions: list[float] = []
         self._change = 0.0
@@ -32,7 +34,7 @@ class Corrector:
         change, earlier = max(motion, force), self.motions[-2:]
         # The equations are linear in the forces, so a step that does not move the rod has found them.
         remaining = min(change, change**2 / self._change) if self._change else change
-        stalled = bool(earlier) and earlier[-1] / 2 < motion < self._scales.noise
+        stalled = bool(earlier) and earlier[-1] / 2 < motion < self._noise
         self.motions.append(motion)
         self._change = change
         if not np.isfinite(change):
@@ -46,7 +48,7 @@ class Corrector:
     def _strays(self, motion: float, earlier: list[float]) -> bool:
         # The forces lag a step behind the shape, so the second step may be the larger one.
         limit = self._reach if len(earlier) < 2 else max(earlier) / 2
-        return motion > max(limit, self._scales.noise)
+        return motion > max(limit, self._noise)
 
     def _part(self, motion: float) -> float:
         return 1.0

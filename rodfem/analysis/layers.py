@@ -17,12 +17,12 @@ def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float
     return _layers(rod, stations, sides, np.full(len(sides), tension / bending))
 
 
-def found_layers(stations: Stations, profile: Profile, speed: float) -> Layers:
+def found_layers(stations: Stations, profile: Profile) -> Layers:
     """From a solution. The flow takes `ρA v²` from the tension that shapes the rod. Collective."""
     rod, sides = profile.rod, _sides(profile.rod, stations)
     s = np.array([np.nextafter(place, side * np.inf) for place, side in sides])
-    n, q, stretch, rhoA, C_M = profile.at(s, ["n", "q", "stretch", "rhoA", "C_M"])
-    effective = n - rhoA * speed**2 * rotate(q, stretch)
+    n, q, stretch, flux, C_M = profile.at(s, ["n", "q", "stretch", "momentum flux", "C_M"])
+    effective = n - flux * rotate(q, stretch)
     # Within its layer the rod turns towards the force, so the whole force counts and not its axial part.
     size = np.sqrt(dot(effective, effective))
     compressed = dot(effective, rotate(q, E3)) < -0.99 * size

@@ -11,6 +11,7 @@ import numpy as np
 
 from rodfem.algebra import E3, Array, cross, product, pure, rotate
 from rodfem.analysis.scales import Scales
+from rodfem.discrete.distribution import Distribution
 from rodfem.discrete.system import System
 from rodfem.discrete.terms import Term
 from rodfem.errors import InputError
@@ -31,6 +32,7 @@ class NeutralMotions:
     vectors: Array
     symmetries: Array
     unbroken: int
+    metric: Array
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -56,12 +58,26 @@ class NeutralMotions:
                     "acceleration drive it to. Add a support that holds this motion, or balance the loads"
                 )
 
+    def names(self) -> list[str]:
+        """The motions in words, taken apart into translations, rotations and spin as far as they can be."""
+        rows = np.hstack([self.symmetries, np.eye(len(self))])
+        for row in range(len(rows)):  # Gauss-Jordan elimination
+            present = [column for column in (3, 4, 5, SPIN, 0, 1, 2) if np.abs(rows[row:, column]).max() > 1e-6]
+            if present:
+                best = row + np.abs(rows[row:, present[0]]).argmax()
+                rows[[row, best]] = rows[[best, row]]
+                pivot = rows[row] / rows[row, present[0]]
+                rows -= np.outer(rows[:, present[0]], pivot)
+                rows[row] = pivot
+        return sorted(self._describe(amounts) for amounts in rows[:, 7:])
+
     def _describe(self, amounts: Array) -> str:
         symmetry = amounts @ self.symmetries
         parts = [np.linalg.norm(part) for part in np.split(symmetry, [3, SPIN])]
         if max(parts) < 1e-3 * np.linalg.norm(amounts):
             return "run along itself"
-        if parts[2] > 1e-3 * max(parts):
+        if parts[2] > 1e-3 * max(parts) and (parts[1] < 1e-3 * parts[2] or self.unbroken > len(self)):
+            # On a straight rod, a turn about its axis and a spin are one motion.
             return "spin about its centreline"
         verb, vector = ("turn about", symmetry[3:6]) if parts[1] > 1e-3 * parts[0] else ("move along", symmetry[:3])
         return f"{verb} ({', '.join(f'{entry:g}' for entry in (vector / np.linalg.norm(vector)).round(3) + 0)})"
@@ -74,7 +90,7 @@ class Symmetries:
         self._system, self._scales = system, scales
         space, rod, data = system.space, system.problem.rod, system.data
         sampled = [data[name] for name in ("C_N", "C_M", "rhoA", "J", "u0")]
-        sampled += [values for load in system.load_data for values in load.values()]
+        sampled += [values for read in system.load_readers for values in read().values() if np.ndim(values) == 3]
         round_and_straight = is_isotropic(data) and np.abs(data["u0"][:2]).max(initial=0) * rod.length < 1e-12
         free_loop = rod.closed and not system.stations.s and all(_is_uniform(values) for values in sampled)
         faults = system.distribution.max(np.array([not round_and_straight, not free_loop], dtype=float))
@@ -87,7 +103,7 @@ class Symmetries:
         self.metric = space.node_shares * space.filled({"r": rod.length**-2, "P": 4})
 
     def none(self) -> NeutralMotions:
-        return NeutralMotions(np.zeros((0, self._system.space.size)), np.zeros((0, 7)), 0)
+        return NeutralMotions(np.zeros((0, self._system.space.size)), np.zeros((0, 7)), 0, self.metric)
 
     def find(self, x: Array, loaded: bool = True) -> NeutralMotions:
         symmetries = self._unbroken(self._candidates, self._support_defects(x))
@@ -97,18 +113,12 @@ class Symmetries:
         if not len(symmetries):
             return self.none()
         vectors = np.array([self._motion(symmetry, x) for symmetry in symmetries])
-        strengths, combinations = self._principal(vectors * np.sqrt(self.metric))
+        strengths, combinations = principal(vectors * np.sqrt(self.metric), self._system.distribution)
         combinations = combinations[strengths > BROKEN] / strengths[strengths > BROKEN, None]
-        motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries))
+        motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries), self.metric)
         if self._slides:
             self._add_slide(motions, x)
         return motions
-
-    def _principal(self, vectors: Array) -> tuple[Array, Array]:
-        """The singular values of distributed rows, and the combinations of the rows that have them."""
-        distribution = self._system.distribution
-        triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
-        return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
 
     def _unbroken(self, symmetries: Array, defects: tuple[Array, Array]) -> Array:
         strengths, combinations = defects
@@ -139,7 +149,7 @@ class Symmetries:
             motion = step * self._motion(symmetry, x)
             ahead, behind = (system.assemble([(term, 1.0)], x + sign * motion) for sign in (1, -1))
             defects.append(((ahead - behind) / (2 * step) - self._turned(symmetry, load)) * weights)
-        strengths, combinations = self._principal(np.array(defects))
+        strengths, combinations = principal(np.array(defects), system.distribution)
         size = np.sqrt(system.distribution.dot(load * weights, load * weights))
         return strengths / (size + strengths[0] + 1e-7), combinations
 
@@ -173,10 +183,19 @@ class Symmetries:
         positions = self.metric * space.filled({"r": 1})
         overlaps = dot(motions.vectors, motions.vectors * positions)
         rigid = np.linalg.lstsq(overlaps, dot(motions.vectors, slide * positions), rcond=1e-9)[0] @ motions.vectors
-        if dot(slide - rigid, (slide - rigid) * positions) > 1e-3 * dot(slide, slide * positions):
+        # A coarse mesh makes them differ on a circle too.
+        turn = 2 * np.pi * np.diff(space.mesh.vertices).max() / space.rod.length
+        doubt = max(1e-3, 0.1 * turn ** (space.degree + 1))
+        if dot(slide - rigid, (slide - rigid) * positions) > doubt**2 * dot(slide, slide * positions):
             slide -= dot(motions.vectors, slide * self.metric) @ motions.vectors
             motions.vectors = np.vstack([motions.vectors, slide / np.sqrt(dot(slide, slide * self.metric))])
             motions.symmetries = np.vstack([motions.symmetries, np.zeros(7)])
+
+
+def principal(vectors: Array, distribution: Distribution) -> tuple[Array, Array]:
+    """The singular values of distributed rows, and the combinations of the rows that have them. Collective."""
+    triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
+    return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
 
 
 def _is_uniform(values: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Newton's method by PETSc's SNES, on a system that is bordered by the gauges of its neutral motions."""
+"""Newton's method by PETSc's SNES, on a system that is bordered by a few global scalars."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -23,20 +23,40 @@ class Control(Protocol):
         """The part of `x -= step` to take."""
 
 
+class FreeParameter(Protocol):
+    """A number of the model that is an unknown too, of a size near 1."""
+
+    def set(self, value: float) -> None:
+        """Let the system take this value."""
+
+    def derivative(self, x: Array) -> Array:
+        """That of the residual."""
+
+
 class Newton:
-    """A SNES for a number of gauges. Vectors that go in and out are the system's. All is collective.
+    """The scalars are the forces of the gauges of neutral motions, and then a free parameter if there is one.
+
+    Vectors that go in and out are the system's, with the free parameter after them. All is collective.
 
     Attributes:
         multipliers: After a solve, the forces that the gauges exert, over the scale of forces.
     """
 
-    def __init__(self, system: System, scales: Scales, gauges: int, prefix: str, statistics: Statistics) -> None:
-        self._system, self._scales, self._statistics, self.gauges = system, scales, statistics, gauges
-        self._size, self.multipliers = system.space.size, np.zeros(gauges)
-        distribution = system.distribution.bordered(gauges)
-        self._border = system.matrix.border_rows = system.matrix.border_columns = np.zeros((gauges, distribution.size))
-        units, weights = (np.append(a, np.ones(gauges)) for a in (scales.units, scales.weights))
-        self._operator = Operator(system.matrix, distribution, units, weights)
+    def __init__(
+        self,
+        system: System,
+        scales: Scales,
+        gauges: int,
+        prefix: str,
+        statistics: Statistics,
+        free: FreeParameter | None,
+    ) -> None:
+        self._system, self._statistics, self._free = system, statistics, free
+        self._size, self._work = system.space.size, scales.force * scales.length
+        self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
+        self._gauges = slice(self._size, self._size + gauges)
+        self._operator = Operator(system.matrix, system.distribution, gauges + bool(free), scales.units, scales.weights)
+        self._references = np.zeros_like(self._operator.rows)
         self._snes = snes = PETSc.SNES().create(system.problem.comm)
         snes.setOptionsPrefix(prefix)
         snes.setTolerances(max_it=1000)
@@ -50,52 +70,69 @@ class Newton:
 
     def hold(self, rows: Array, reference: Array) -> None:
         """Keep `rows · (x − reference)` at zero, by forces along the rows."""
-        self._rows, self._reference, self._work = rows, reference, self._scales.force * self._scales.length
-        self._border[:, : self._size] = rows
-        self._border[:, self._system.distribution.ghosts] = 0
-        self._system.matrix.border_columns = self._work * self._border
+        self._forces = self._work * rows
+        self._references[: self.gauges, : self._size] = reference
+        self._operator.set_border(slice(self.gauges), rows, self._forces)
 
-    def solve(self, residual: Callable[[Array], Array], factor: float, x: Array, control: Control) -> Array | None:
+    def confine(self, normal: Array, point: Array) -> None:
+        """Keep the unknowns and the free parameter on the hyperplane through a point."""
+        self._references[-1] = self._widened(point)
+        self._operator.set_border(-1, rows=self._widened(normal))
+
+    def solve(self, residual: Callable[[Array], Array], factor: float, start: Array, control: Control) -> Array | None:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
         self._residual, self._factor, self._control = residual, factor, control
-        self._operator.write(self._x, np.append(x, np.zeros(self.gauges)) / self._operator.units)
+        self._operator.write(self._x, self._widened(start) / self._operator.units)
         self._snes.solve(None, self._x)
-        x, self.multipliers = self._split(self._x)
-        return x if control.converged else None
+        whole = self._read(self._x)
+        self.multipliers = whole[self._gauges]
+        return self._narrowed(whole) if control.converged else None
 
     def linearise(self, x: Array, factor: float, viscosity: float = 0.0) -> None:
+        if self._free:
+            self._operator.set_border(-1, columns=self._free.derivative(x))
         self._system.jacobian(x, factor=factor)
         if viscosity:
             self._system.add_relaxation(x, viscosity)
         self._operator.refresh()
+        self.linearised = True
 
     def solve_linear(self, rhs: Array) -> Array:
         """Solve with the latest Jacobian, the gauges held."""
-        return self._operator.solve(np.append(rhs, np.zeros(self.gauges)))[: self._size]
+        return self._narrowed(self._operator.solve(self._widened(rhs)))
 
     def destroy(self) -> None:
         for handle in (self._snes, self._x, self._f, self._operator):
             handle.destroy()
 
-    def _split(self, vector: Any) -> tuple[Array, Array]:
-        whole = self._operator.read(vector) * self._operator.units
-        return whole[: self._size], whole[self._size :]
+    def _widened(self, vector: Array) -> Array:
+        return np.insert(vector, self._size, np.zeros(self.gauges)) if self.gauges else vector
+
+    def _narrowed(self, whole: Array) -> Array:
+        return np.delete(whole, self._gauges) if self.gauges else whole
+
+    def _read(self, vector: Any) -> Array:
+        return self._operator.read(vector) * self._operator.units
 
     def _evaluate(self, _: Any, scaled: Any, f: Any) -> None:
-        x, multipliers = self._split(scaled)
-        self._last_residual = residual = self._residual(x)
-        if self.gauges:
-            residual += self._work * multipliers @ self._rows
-            residual = np.append(residual, self._system.distribution.dot(self._rows, x - self._reference))
+        whole, rows = self._read(scaled), self._operator.rows
+        if self._free:
+            self._free.set(whole[-1])
+        self._last_residual = residual = self._residual(whole[: self._size])
+        if len(rows):
+            residual += whole[self._gauges] @ self._forces
+            residual = np.append(
+                residual, self._system.distribution.sum((rows * (whole - self._references)).sum(axis=1))
+            )
         self._operator.write(f, residual * self._operator.weights)
 
     def _linearise(self, _: Any, scaled: Any, *matrices: Any) -> None:
-        self.linearise(self._split(scaled)[0], self._factor, self._control.viscosity)
+        self.linearise(self._read(scaled)[: self._size], self._factor, self._control.viscosity)
 
     def _limit(self, scaled: Any, scaled_step: Any) -> bool:
         self._statistics.iterations += 1
         self._statistics.relaxation_iterations += bool(self._control.viscosity)
-        x, step = (self._operator.read(vector) * self._operator.units for vector in (scaled, scaled_step))
+        x, step = self._read(scaled), self._read(scaled_step)
         fraction = self._control.fraction(step[: self._size], self._last_residual)
         step = x - self._system.space.normalise(x - fraction * step) if fraction else np.zeros_like(x)
         self._operator.write(scaled_step, step / self._operator.units)

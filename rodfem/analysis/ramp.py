@@ -1,7 +1,7 @@
 """Follows the equilibrium of a rod while its loads are applied slowly."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from rodfem.algebra import Array
 from rodfem.analysis.admissible import starts_taut
 from rodfem.analysis.buckling import drives_buckling
 from rodfem.analysis.controls import LARGEST_STEP, CappedNewton, Corrector, Relaxation
-from rodfem.analysis.neutral import Symmetries
+from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.newton import Control, Newton
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.system import System
@@ -33,8 +33,6 @@ class Ramp:
     def __init__(self, system: System, scales: Scales, tolerance: float, prefix: str, statistics: Statistics) -> None:
         self._system, self._scales, self._tolerance = system, scales, tolerance
         self._prefix, self._statistics = prefix, statistics
-        self._symmetries = Symmetries(system, scales)
-        self._mass = self._symmetries.metric * system.space.filled({"r": 1})
         self._holding: Array | None = None
         self._give, self._near_buckling = 0.0, False
 
@@ -49,9 +47,9 @@ class Ramp:
                 # A string takes its loads at once, unless they would buckle it on the way.
                 if (found := self._creep(x, start, patient=False)) is not None:
                     return self._follow(found, start)
-                self._regauge(x)
+                self._gauged.regauge(x)
             # A pendulum, or a slack rod between pins, has no stiffness until it is loaded.
-            if len(self._symmetries.find(x, loaded=False)) > len(self._neutral):
+            if len(self._gauged.symmetries.find(x, loaded=False)) > len(self._gauged.neutral):
                 start = min(start, scales.bending / scales.force)
                 return self._follow(self._relax(x, start), start)
             if not stress_free:
@@ -79,30 +77,14 @@ class Ramp:
 
     @contextmanager
     def _solver(self, x: Array) -> Iterator[None]:
-        self._neutral = self._symmetries.find(x)
-        self._newton = self._new_newton(x)
-        try:
+        with closing(Gauged(self._system, self._scales, x, self._prefix, self._statistics)) as self._gauged:
+            self._mass = self._gauged.symmetries.metric * self._system.space.filled({"r": 1})
             with np.errstate(all="ignore"):  # a step that is not finite is refused by its control
                 yield
-        finally:
-            self._newton.destroy()
 
-    def _new_newton(self, x: Array) -> Newton:
-        newton = Newton(self._system, self._scales, len(self._neutral), self._prefix, self._statistics)
-        newton.hold(self._neutral.vectors * self._symmetries.metric, x)
-        return newton
-
-    def _regauge(self, x: Array) -> bool:
-        """Hold the neutral motions of this state. True if their number has changed."""
-        if not self._neutral.unbroken:
-            return False
-        self._neutral = self._symmetries.find(x)
-        if self._newton.gauges == len(self._neutral):
-            self._newton.hold(self._neutral.vectors * self._symmetries.metric, x)
-            return False
-        self._newton.destroy()
-        self._newton = self._new_newton(x)
-        return True
+    @property
+    def _newton(self) -> Newton:
+        return self._gauged.newton
 
     def _factor(self, fraction: float) -> float:
         return fraction if self._holding is None else 1.0
@@ -174,17 +156,18 @@ class Ramp:
             self._statistics.steps += 1
             if fraction == 1:
                 return self._finish(x)
-            if self._regauge(x):
+            if self._gauged.regauge(x):
                 x = self._settle(x, fraction)
                 tangent = self._tangent(x, fraction)
         raise self._failure(fraction, f"the path took more than {MOST_STEPS} steps")
 
     def _finish(self, x: Array) -> Array:
         for _ in range(3):
-            multipliers, neutral = self._newton.multipliers, self._neutral
-            if not self._regauge(x):
-                self._neutral = neutral
-                self._check_balance(x, multipliers)
+            multipliers, neutral = self._newton.multipliers, self._gauged.neutral
+            if not self._gauged.regauge(x):
+                if len(neutral):
+                    force = self._scales.force
+                    neutral.check_balance(multipliers * force, force * max(1, self._scales.sizes(x)[1]), self._scales)
                 return x
             x = self._settle(x, 1.0)
         raise self._failure(1.0, "it is so near a symmetric shape that its orientation is not determined")
@@ -210,8 +193,8 @@ class Ramp:
             if crept is None:
                 break
             x, viscosity = crept, 1e-4 * viscosity
-            multipliers, neutral = self._newton.multipliers, self._neutral
-            self._regauge(x)
+            multipliers, neutral = self._newton.multipliers, self._gauged.neutral
+            self._gauged.regauge(x)
             if (found := self._correct(x, fraction, LARGEST_STEP)) is not None:
                 return found
             if self._holding is None:
@@ -232,11 +215,6 @@ class Ramp:
             "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
         )
         raise self._failure(fraction, f"{reason}. If the rod has a steady state, it needs a guess or more cells")
-
-    def _check_balance(self, x: Array, multipliers: Array) -> None:
-        if len(multipliers):
-            scales = self._scales
-            self._neutral.check_balance(multipliers * scales.force, scales.force * max(1, scales.sizes(x)[1]), scales)
 
     def _failure(self, fraction: float, reason: str) -> SolveError:
         where = "of the loads and support offsets" if self._holding is None else "of the way from the guess"

@@ -10,7 +10,7 @@ FORCES, MOMENTS = ("n", "point_force", "reaction_force"), ("M", "point_moment", 
 
 class Scales:
     """Attributes:
-    bending: The force `EI/L²` of the softest part.
+    bending, twisting: The forces `EI/L²` and `GJ/L²` of the softest part.
     applied: The sum of the sizes of the loads, with the tension that the supports impose.
     torques: The part of it that comes from moments, over the length.
     force: Those two and `ρA v²`.
@@ -31,8 +31,11 @@ class Scales:
         )
         loads = sum((np.abs(system.assemble([(term, 1.0)], x)) for term in system.loads), np.zeros_like(x))
         forces, self.torques = distribution.dot(kinds, loads)
-        self.applied = forces + self.torques + imposed_tension + mass * length * abs(system.acceleration)
-        self.force = self.bending + self.applied + mass * np.abs(system.speeds).max() ** 2
+        self.applied = (
+            forces + self.torques + imposed_tension + (mass + system.fluid_mass) * length * abs(system.acceleration)
+        )
+        self.force = self.bending + self.applied + system.momentum_flux(mass)
+        self.twisting = 1 / (twisting * length**2) if twisting else self.force
         force, moment = self.force, self.force * length
         # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.
         self.noise = min(1e-4, 1e-9 + 1e-14 * moment * length * max(bending, twisting))

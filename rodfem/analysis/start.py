@@ -33,7 +33,8 @@ def from_curve(system: System, curve: Curve) -> Array:
     anchors = [(hold.s, hold.target(1.0)[1]) for hold in holds] or [(0.0, rod.frames(np.array(0.0)))]
     if rod.closed:
         anchors.append((anchors[0][0] + rod.length, anchors[0][1]))
-    places, angles = [], []
+    places: list[float] = []
+    angles: list[float] = []
     for s, frame in anchors:
         lap = s > rod.length or (rod.closed and s == rod.length)
         own = curve.quaternion(np.array(ratio * (s - lap * rod.length)))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.algebra import Array
 from rodfem.analysis import start
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.layers import differ, expected_layers, found_layers
@@ -14,7 +13,8 @@ from rodfem.analysis.scales import Scales
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.mesh import Layers, Mesh, place_vertices
 from rodfem.discrete.profile import Profile
-from rodfem.discrete.recovery import recover
+from rodfem.discrete.recovery import reactions, recover
+from rodfem.discrete.solution import Solution
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank
@@ -55,27 +55,15 @@ def steady(
             tolerance = min(1e-5 * real(tol, "tol", "positive"), 1e-8)
             solver = _Solver(problem, Quantity(acceleration, "acceleration")().item(), tolerance, prefix)
         solver.solve(guess)
-        return State(
-            problem,
-            solver.profile,
-            solver.stations,
-            solver.reactions(),
-            solver.motion(),
-            readings,
-            solver.statistics,
-        )
+        return solver.state(readings)
 
 
 class _Solver:
     """Solves on one mesh after another, until the mesh suits the boundary layers of the solution."""
 
     def __init__(self, problem: Problem, acceleration: float, tolerance: float, prefix: str) -> None:
-        self._problem, self._acceleration, self._tolerance, self._prefix = (
-            problem,
-            acceleration,
-            tolerance,
-            prefix,
-        )
+        self._problem, self._acceleration = problem, acceleration
+        self._tolerance, self._prefix = tolerance, prefix
         self.stations, self.statistics = Stations(problem), Statistics()
 
     def solve(self, guess: State | Curve | None) -> None:
@@ -83,7 +71,7 @@ class _Solver:
         graded = not isinstance(rod.cells, np.ndarray)
         layers: Layers = {}
         if isinstance(guess, State) and graded and guess.length == rod.length:
-            layers = found_layers(stations, guess.profile, guess.speed)
+            layers = found_layers(stations, guess.profile)
         self._discretise(layers)
         if (
             graded
@@ -93,7 +81,7 @@ class _Solver:
             self._discretise(layers)
         self._solve_from(guess)
         for _ in range(MOST_GRADINGS if graded else 0):
-            if not differ(layers, needed := found_layers(stations, self.profile, self._system.speeds[0])):
+            if not differ(layers, needed := found_layers(stations, self.profile)):
                 break
             self._discretise(layers := needed)
             self._solve_from(self.profile)
@@ -128,20 +116,13 @@ class _Solver:
 
     def _start_supports_from(self, guess: State | Profile) -> None:
         """A frame does not show its whole turns, so a clamp goes on from the rotation that it had in the guess."""
-        holds = guess.holds if isinstance(guess, State) else []
-        before = {round(hold.s / guess.length, 9): hold.rotation for hold in holds}
+        before = (
+            {round(hold.s / guess.length, 9): hold.rotation for hold in guess.holds} if isinstance(guess, State) else {}
+        )
         for hold in self.stations.holds:
             hold.start_position = hold.position
             hold.start_rotation = before.get(round(hold.s / self._problem.rod.length, 9), hold.rotation)
 
-    def motion(self) -> tuple[float, float]:
-        return float(self._system.speeds[0]), self._acceleration
-
-    def reactions(self) -> Array:
-        """The force and the moment that each support exerts."""
-        space, holds = self._system.space, self.stations.holds
-        values = np.zeros((len(holds), 2, 3))
-        for i, hold in enumerate(holds):
-            if hold.s in space.support_group:
-                values[i] = space.at_support(self._x, hold)[2:]
-        return self._system.distribution.sum(values)
+    def state(self, readings: Readings) -> State:
+        solution = Solution.of(self._system, self._x, readings)
+        return State(solution, self.statistics, (self.profile, reactions(self._system, self._x)))

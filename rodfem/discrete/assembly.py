@@ -96,7 +96,7 @@ class Piece:
             inside: Any = [[[], []], [[0]]]  # nothing at the two vertices, one block in the cell
             layout = cpp.fem.ElementDofLayout(entries, inside, inside, [], [])
             dofmap = cpp.fem.DofMap(layout, scalar.dofmap.index_map, entries, self._blocks, entries)
-            shape = ([],) if _BEFORE_0_10 else ()
+            shape: Any = ([],) if _BEFORE_0_10 else ()
             self._spaces[entries] = cpp.fem.FunctionSpace_float64(scalar.mesh, scalar.element, dofmap, *shape)
         integrals = {_CELL[0]: [(_CELL[1], kernel.address, self._cells, np.zeros(0, dtype=np.int8))]}
         no_maps: Any = {} if _BEFORE_0_10 else []
@@ -140,7 +140,7 @@ class Assembler:
             if name in self._views:
                 self._views[name][...] = numbers
 
-    def add(self, blocks: Array, **inputs: Any) -> None:
+    def add(self, blocks: Array, inputs: Mapping[str, Any]) -> None:
         """Add to the contiguous `blocks`. The inputs are the unknowns by cell, and the factors of the form."""
         self.update(inputs)
         cpp.fem.assemble_vector(blocks.reshape(-1), self._form, self._constants, self._packed)

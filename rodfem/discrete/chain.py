@@ -1,6 +1,7 @@
 """Matrices that are sums of dense blocks along a chain, and their direct solution on many ranks."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,16 @@ class BlockMatrix:
         ]
         self.border_rows = self.border_columns = np.zeros((0, 0), dtype)
 
+    def bordered(self, rows: Array, columns: Array) -> "BlockMatrix":
+        """A matrix that shares these blocks, and has borders of its own."""
+        matrix = copy(self)
+        matrix.border_rows, matrix.border_columns = rows, columns
+        return matrix
+
     def multiply(self, x: Array) -> Array:
         """This rank's share of the product."""
         y = np.zeros(len(x), np.result_type(x, self.values))
-        for ids, blocks in zip(self.groups, self.blocks, strict=True):
-            np.add.at(y, ids.ravel(), (blocks @ x[ids][:, :, None]).ravel())
+        frontal.add_product(self.ids, self.table, self.values, x, y)
         if scalars := len(self.border_rows):
             y += x[-scalars:] @ self.border_columns
             y[-scalars:] += self.border_rows @ x
@@ -65,8 +71,9 @@ class _Elimination:
         is_kept = np.zeros(size, bool)
         is_kept[kept] = True
         self._last, widest = frontal.lifetimes(matrix.ids, matrix.table, is_kept)
+        self._last[size - len(matrix.border_rows) :] = len(matrix.table) - 1
         self._last[kept] = frontal.NEVER
-        self._width = 2 * (widest + len(kept)) + 1
+        self._width = 2 * (widest + len(kept) + len(matrix.border_rows)) + 1
         self._pivots, self._inverses = np.empty((size, 4), np.int64), np.empty(size, matrix.values.dtype)
         self._reserve(len(matrix.values) // 2 + size * len(matrix.border_rows) + self._width**2)
 
@@ -130,7 +137,11 @@ class ChainSolver:
             self._piece = _Elimination(matrix, distribution.size, distribution.shared)
 
     def factorise(self) -> bool:
-        """Factorise the present values of the matrix. False if it is singular."""
+        """Factorise the present values of the matrix. False if it is singular; solutions are then NaN."""
+        self._regular = self._factorise()
+        return self._regular
+
+    def _factorise(self) -> bool:
         piece, distribution = self._piece, self._distribution
         regular = piece.factorise(self._weights)
         if not distribution.interface_size:
@@ -154,6 +165,8 @@ class ChainSolver:
     def solve(self, b: Array) -> Array:
         piece, distribution = self._piece, self._distribution
         rhs = b.astype(np.result_type(b, piece.matrix.values))
+        if not self._regular:
+            return np.full_like(rhs, np.nan)
         rhs[distribution.ghosts] = 0
         x = np.empty_like(rhs)
         piece.forward(rhs)

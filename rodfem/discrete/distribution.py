@@ -32,13 +32,13 @@ class Distribution:
 
     def bordered(self, scalars: int) -> Distribution:
         """With global scalars at the end of every rank's vector. Rank 0 owns them."""
-        new = np.arange(scalars)
+        new = np.arange(scalars if self.comm.size > 1 else 0)
         shared, slots = (
             np.append(self.shared, self.size + new),
             np.append(self.slots, self.interface_size + new),
         )
-        ghost = np.append(self.ghost, np.full(scalars, self.comm.rank > 0))
-        return Distribution(self.comm, self.size + scalars, shared, slots, ghost, self.interface_size + scalars)
+        ghost = np.append(self.ghost, np.full(len(new), self.comm.rank > 0))
+        return Distribution(self.comm, self.size + scalars, shared, slots, ghost, self.interface_size + len(new))
 
     def add_shares(self, x: Array) -> Array:
         """Give each shared entry, in place, the sum of its parts on all ranks."""

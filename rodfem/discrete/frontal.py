@@ -55,7 +55,7 @@ def factorise(
 
     Args:
         blocks: For each block, its start in `ids`, its size and its start in `values`.
-        border_rows, border_columns: Dense rows and columns of the last unknowns, which are kept.
+        border_rows, border_columns: Dense rows and columns of the last unknowns.
         weights: Factors that make the rows comparable in the choice of pivots.
         front, rows, columns: The zeroed front, and the unknowns of its rows and columns.
         pivots, inverses, entries, indices: The factors; `entries` and `indices` hold L and U as two rows.
@@ -186,3 +186,19 @@ def backward(pivots: Array, inverses: Array, entries: Array, indices: Array, rhs
         for k in range(np.uint64(pivots[p - 1, UPPER_END] if p else 0), np.uint64(pivots[p, UPPER_END])):
             total -= entries[1, k] * x[indices[1, k]]
         x[pivots[p, COLUMN]] = total * inverses[p]
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def add_product(ids: Array, blocks: Array, values: Array, x: Array, y: Array) -> None:
+    """Add the product of the blocks with `x` to `y`."""
+    gathered = np.empty(blocks[:, 1].max() if len(blocks) else 0, x.dtype)
+    for b in range(len(blocks)):
+        m = blocks[b, 1]
+        block = ids[blocks[b, 0] :]
+        for j in range(m):
+            gathered[j] = x[block[j]]
+        for i in range(m):
+            row, total = values[blocks[b, 2] + i * m :], y[block[i]]
+            for j in range(m):
+                total += row[j] * gathered[j]
+            y[block[i]] = total

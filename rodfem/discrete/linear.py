@@ -41,15 +41,28 @@ def option_prefix(options: Mapping[str, Any] | None) -> Iterator[str]:
 
 
 class Operator:
-    """PETSc sees unknowns in their `units` and equations times their `weights`, so its norms are unit-free.
+    """Blocks bordered by global `scalars`. PETSc sees the unknowns in their `units` and the equations times their
+    `weights`, so that its norms have no dimensions.
 
     The matrix is a shell round the blocks. If the options of the KSP name another preconditioner, such
     as LU by MUMPS, it is copied into the AIJ format instead. All methods are collective.
     """
 
-    def __init__(self, matrix: BlockMatrix, distribution: Distribution, units: Array, weights: Array) -> None:
-        self.matrix, self.distribution, self.units, self.weights = matrix, distribution, units, weights
+    def __init__(
+        self, blocks: BlockMatrix, distribution: Distribution, scalars: int, units: Array, weights: Array
+    ) -> None:
+        self.distribution = distribution = distribution.bordered(scalars)
+        self.rows, self._columns = np.zeros((2, scalars, distribution.size), blocks.values.dtype)
+        self.matrix = blocks.bordered(self.rows, self._columns)
+        self.units, self.weights = (np.append(factors, np.ones(scalars)) for factors in (units, weights))
         self._sizes = (distribution.owned_count, distribution.sum(distribution.owned_count))
+
+    def set_border(self, scalars: int | slice, rows: Array | None = None, columns: Array | None = None) -> None:
+        """Give the equations of some global scalars, or what those add to the other equations."""
+        for border, vectors in ((self.rows, rows), (self._columns, columns)):
+            if vectors is not None:
+                border[scalars, : vectors.shape[-1]] = vectors
+                border[:, self.distribution.ghosts] = 0
 
     def prepare(self, ksp: Any) -> None:
         """Set the defaults. Call it before the options are read, and `create_matrix` after."""
@@ -59,7 +72,7 @@ class Operator:
 
     def create_matrix(self) -> Any:
         comm, pc = self.distribution.comm, self._ksp.getPC()
-        self._chain = None
+        self._chain, self._direct = None, self._ksp.getType() == "preonly"
         if pc.getType() == "python":
             self._chain = ChainSolver(self.matrix, self.distribution, self.weights)
             self.petsc = PETSc.Mat().createPython((self._sizes, self._sizes), _Shell(self), comm)
@@ -79,7 +92,7 @@ class Operator:
         return PETSc.Vec().createMPI(self._sizes, comm=self.distribution.comm)
 
     def refresh(self) -> None:
-        """Tell PETSc that the values of the blocks have changed."""
+        """Factorise the present values of the blocks."""
         if self._chain is None:
             share = self.matrix.to_sparse(self.distribution.size)
             share.data *= np.repeat(self.weights, np.diff(share.indptr)) * self.units[share.indices]
@@ -88,9 +101,12 @@ class Operator:
             self.petsc.setValuesLocalCSR(share.indptr, share.indices, share.data, addv=True)
         self.petsc.assemble()
         self._ksp.setOperators(self.petsc)
+        self._ksp.setUp()  # at once, since other operators may share the blocks
 
     def solve(self, b: Array) -> Array:
         """The solution through the KSP, in the model's units. It is not finite if the matrix is singular."""
+        if self._chain and self._direct:
+            return self._chain.solve(b)  # the KSP would only scale it, which costs more than a small solve
         self.write(self._rhs, b * self.weights)
         self._ksp.solve(self._rhs, self._solution)
         if self._ksp.getConvergedReason() < 0:
@@ -123,16 +139,13 @@ class _ChainPreconditioner:
         self._operator, self._chain = operator, chain
 
     def setUp(self, _: Any) -> None:
-        self._regular = self._chain.factorise()
+        self._chain.factorise()
 
     def apply(self, _: Any, b: Any, x: Any) -> None:
         operator = self._operator
-        if self._regular:
-            rhs = np.zeros(operator.distribution.size)
-            rhs[operator.distribution.owned] = b.array_r
-            operator.write(x, self._chain.solve(rhs / operator.weights) / operator.units)
-        else:
-            x.set(np.nan)
+        rhs = np.zeros(operator.distribution.size)
+        rhs[operator.distribution.owned] = b.array_r
+        operator.write(x, self._chain.solve(rhs / operator.weights) / operator.units)
 
     def view(self, _: Any, viewer: Any) -> None:
         viewer.printfASCII("rodfem's frontal LU along the chain, with threshold pivoting\n")

@@ -11,7 +11,7 @@ from rodfem.discrete.mesh import Mesh
 from rodfem.forms.fields import gauss_rule, lobatto_rule
 from rodfem.model.rod import Rod
 
-NODAL = ("r", "P")
+NODAL = ("r", "P", "dP")
 
 
 def sample_points(degree: int) -> Array:
@@ -48,7 +48,7 @@ class Profile:
             order = np.argsort(ranks, kind="stable")
             parts = np.split(order, np.cumsum(np.bincount(ranks, minlength=mesh.comm.size))[:-1])
             questions = mesh.comm.alltoall([(s.ravel()[part], cells[part]) for part in parts])
-            answers = mesh.comm.alltoall([self.in_cells(*question, names) for question in questions])
+            answers = mesh.comm.alltoall([self.in_cells(places, cells, names) for places, cells in questions])
             found = [np.hstack(field)[:, np.argsort(order)] for field in zip(*answers, strict=True)]
         return [field.reshape(len(field), *s.shape) for field in found]
 

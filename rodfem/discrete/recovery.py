@@ -14,14 +14,23 @@ from rodfem.discrete.profile import Profile, sample_points
 from rodfem.discrete.system import CELLS, System
 from rodfem.errors import on_every_rank
 from rodfem.forms.fields import AT_NODES, PROPERTIES, count, layout
-from rodfem.forms.inertia import momentum_flux
 from rodfem.forms.material import strains, torque_ratio
 from rodfem.model.values import evaluate
 
 
+def reactions(system: System, x: Array) -> Array:
+    """The force and the moment that each support exerts. Collective."""
+    space, holds = system.space, system.stations.holds
+    values = np.zeros((len(holds), 2, 3))
+    for i, hold in enumerate(holds):
+        if hold.s in space.support_group:
+            values[i] = space.at_support(x, hold)[2:]
+    return system.distribution.sum(values)
+
+
 def recover(system: System, x: Array) -> Profile:
     """The fields of a steady solution. Collective."""
-    space, rod, speed = system.space, system.problem.rod, system.speeds[0]
+    space, rod = system.space, system.problem.rod.frozen()
     s = space.mesh.points(sample_points(rod.degree))
     with on_every_rank(system.problem.comm):
         at_ends = rod.sample(s[:, :2])
@@ -39,11 +48,13 @@ def recover(system: System, x: Array) -> Profile:
     m = np.concatenate([unrotate(q[:, :, :2], moment), space.get(x, "M")], axis=2)
     # The unknown M lacks the torque that tension adds.
     m[2, :, 2:] *= torque_ratio(N, properties)[:, 2:]
-    if speed:
-        _add_flux(N, m, speed, properties)
+    flux = system.momentum_flux(properties["rhoA"][None])
+    if system.speeds[0] or system.fluid_momentum_flux:
+        _add_flux(N, m, flux, system.speeds[0] ** 2 * properties["J"], properties)
     stretch, U = strains(N, m, properties)
-    fields |= {"n": rotate(q, N), "m": m, "stretch": stretch, "U": U, "rhoA": properties["rhoA"][None]}
-    fields |= {"J": properties["J"], "C_M": properties["C_M"]} | {f"size {i}": size for i, size in enumerate(outline)}
+    fields |= {"n": rotate(q, N), "m": m, "stretch": stretch, "U": U, "J": properties["J"], "C_M": properties["C_M"]}
+    fields |= {"mass": properties["rhoA"][None] + system.fluid_mass, "momentum flux": flux}
+    fields |= {f"size {i}": size for i, size in enumerate(outline)}
     fields["shear torque"] = m[2:] / torque_ratio(N, properties)
     return profile
 
@@ -60,16 +71,18 @@ def _end_resultants(system: System, x: Array, P: Array) -> tuple[Array, Array]:
     return force, vector_part(product(on_P, conjugate(P))) / 2
 
 
-def _add_flux(N: Array, m: Array, speed: float, properties: Mapping[str, Array]) -> None:
-    """Turn the resultants at the ends of the cells into the true ones, whose strains set the flux."""
-    rhoA, J = properties["rhoA"], properties["J"]
+def _add_flux(N: Array, m: Array, linear: Array, angular: Array, properties: Mapping[str, Array]) -> None:
+    """Turn the resultants at the ends of the cells into the true ones, whose strains set the flux.
+
+    Args:
+        linear, angular: `ρA v²` and `J v²`.
+    """
     without_flux = np.array([N, m])
     # Each component is linear in itself, and they are coupled only through the stiffening of torsion.
     for _ in range(4 if properties["stiffening"].any() else 1):
         stretch, U = strains(N, m, properties)
-        error = np.array([N, m]) - without_flux - momentum_flux(speed, rhoA, J, speed * stretch, speed * U)
+        error = np.array([N - linear * stretch, m - angular * U]) - without_flux
         C_M = np.broadcast_arrays(*properties["C_M"][:2], properties["C_M"][2] / torque_ratio(N, properties))
-        for unknown, residual, slope in zip((N, m), error, (rhoA * properties["C_N"], J * C_M), strict=True):
+        for unknown, residual, slope in zip((N, m), error, (linear * properties["C_N"], angular * C_M), strict=True):
             # At a wave speed the resultant drops out of the balance; there it is left as it is.
-            softening = 1 - speed**2 * slope
-            unknown[:, :, :2] -= (residual / np.where(softening, softening, np.inf))[:, :, :2]
+            unknown[:, :, :2] -= (residual / np.where(slope == 1, np.inf, 1 - slope))[:, :, :2]

@@ -36,6 +36,7 @@ class Space:
         self.origin = rod.curve.position(np.array(0.0))
         self.nodes, self.gauss_points = (mesh.points(rule(rod.degree)[0]) for rule in (lobatto_rule, gauss_rule))
         self.index: dict[str, Array] = {}
+        self.read_references()
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
         size, shared, slots, ghost = self._number_cells()
         self.size = self._number_stations(stations, size)
@@ -55,7 +56,7 @@ class Space:
         if wraps:
             ids[-1:, per_node : 2 * per_node] = vertex
         self.groups: list[Group] = [(ids, np.arange(cells) + 0.5)]
-        nodal = (degree + 1) * per_node
+        self.nodal_entries = nodal = (degree + 1) * per_node
         self._name(AT_NODES, ids[:, :nodal].reshape(cells, degree + 1, per_node))
         self._name(AT_GAUSS_POINTS, ids[:, nodal:].reshape(cells, degree, per_point))
 
@@ -91,8 +92,8 @@ class Space:
                 own[names].append(size + np.arange(width))
                 ids, size, numbers[s] = np.append(ids, own[names][-1]), size + width, len(self.groups)
                 self.groups.append((ids[None], np.array([cell + end])))
-        for names, rows in own.items():
-            self._name(names, np.array(rows, dtype=int).reshape(-1, 1, width))
+        for kind, rows in own.items():
+            self._name(kind, np.array(rows, dtype=int).reshape(-1, 1, width))
         return size
 
     def _name(self, names: tuple[str, ...], ids: Array) -> None:
@@ -154,6 +155,5 @@ class Space:
         """The quaternions at the nodes."""
         return product(self.get(x, "P"), self.node_references)
 
-    @cached_property
-    def node_references(self) -> Array:
-        return self.rod.reference_frames(self.nodes)
+    def read_references(self) -> None:
+        self.node_references = self.rod.reference_frames(self.nodes)

@@ -1,5 +1,6 @@
 """Stations, the vertices at which something acts, and supports with their values read."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,15 @@ class Stations:
                     f"{first.support} and {second.support} are at the same place, so their reactions are not "
                     f"determined: keep one{'; the end of a loop is its start' * rod.closed}"
                 )
+
+    def reread(self, problem: Problem) -> "Stations":
+        """The same stations, with the present values of the supports."""
+        values = (value for support in problem.supports for value in (support.position, support.rotation))
+        if all(value is None or value.fixed is not None for value in (problem.rod.twist, *values)):
+            return self
+        stations = copy(self)
+        stations.holds = [self._hold(problem, hold.support, 0.0) for hold in self.holds]
+        return stations
 
     def _hold(self, problem: Problem, support: Support, time: float) -> Hold:
         s = np.array(self.place_of[id(support)])

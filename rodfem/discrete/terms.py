@@ -20,6 +20,9 @@ class CompiledTerm:
     def __init__(self, form: Any, fields: Fields) -> None:
         self.form, self.fields = fields.constant("weight") * form, fields
 
+    def reads(self, name: str) -> bool:
+        return any(symbol is self.fields.symbols.get(name) for symbol in self.form.coefficients())
+
     @cached_property
     def residual(self) -> Kernel | None:
         return compile_kernel(self.form, self.fields) if len(self.form.arguments()) == 1 else None
@@ -46,13 +49,13 @@ def built_in(effect: Callable[[Any], Any], fields: Fields) -> CompiledTerm:
 _loads: dict[Any, CompiledTerm] = {}
 
 
-def of_load(load: Load, fields: Fields) -> tuple[CompiledTerm, dict[str, Quantity]]:
+def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
     """The term of a load, and its values by the names of their symbols.
 
     The expression identifies the term, not the class: a number that a load writes into its UFL then
     costs a compilation, but is never stale.
     """
-    fields.values = []
+    fields.values, fields.rotary = [], rotary
     try:
         form = -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
         arguments = form.arguments()
@@ -83,8 +86,11 @@ class Term:
             if assembler:
                 assembler.update(data)
 
-    def add(self, blocks: Array, **inputs: Any) -> None:
+    def assembles(self, rank: int) -> bool:
+        """Whether this rank has a part of the term's residual (1) or Jacobian (2)."""
+        return self._assemblers[rank - 1] is not None
+
+    def add(self, blocks: Array, inputs: Mapping[str, Any]) -> None:
         """Add the residual to blocks of vectors, or the Jacobian to blocks of matrices."""
-        assembler = self._assemblers[blocks.ndim - 2]
-        if assembler and inputs["weight"]:
-            assembler.add(blocks, **inputs)
+        if assembler := self._assemblers[blocks.ndim - 2]:
+            assembler.add(blocks, inputs)

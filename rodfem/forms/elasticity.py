@@ -19,7 +19,3 @@ def elasticity(rod: CellFields) -> Any:
 def unit_quaternions(rod: CellFields) -> Any:
     P = rod.part("P")
     return rod.variation(rod.part("multiplier")[0] * (dot(P, P) - 1) / 2) * measure(rod.degree, at_nodes=True)
-
-
-def structure(rod: CellFields) -> Any:
-    return elasticity(rod) + unit_quaternions(rod)

@@ -92,7 +92,8 @@ class Fields:
         r_s: Its derivative along the rod.
         U: The Darboux vector, in director components.
         dr, dtheta: The virtual displacement and rotation.
-        rhoA: The mass per unstretched length.
+        rhoA, J: The mass and the diagonal of the rotary inertia, per unstretched length.
+        rotary: False if `J` is sure to be zero, so that a load can leave out its costly terms.
         speed: The speed of the material along the rod.
     """
 
@@ -105,7 +106,9 @@ class Fields:
     def __init__(self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool) -> None:
         self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
         self.symbols: dict[str, Any] = {}
-        self.values: list[Quantity] = []  # those of the load whose form is being built
+        # These two belong to the load whose form is being built.
+        self.values: list[Quantity] = []
+        self.rotary = False
         self.dx = measure(degree)
         space = ufl.FunctionSpace(DOMAIN, element)
         self.size, self.test, self.trial = element.dim, ufl.TestFunction(space), ufl.TrialFunction(space)
@@ -115,7 +118,7 @@ class Fields:
             self.z_t = self.symbols["z_t"] = ufl.Coefficient(space)
             self.z_tt = self.symbols["z_tt"] = ufl.Coefficient(space)
         self.properties = {name: self.data(name, size) for name, size in PROPERTIES.items()}
-        self.rhoA, self.speed = self.properties["rhoA"], self.data("c")
+        self.rhoA, self.J, self.speed = self.properties["rhoA"], self.properties["J"], self.data("c")
         # Positions are stored from a point on the rod, so that a rod far from the origin keeps its digits.
         self.r = self.constant("origin", 3) + self.part("r")
         self.r_t, self.q = self.part("r", self.z_t), self.quaternion(self.z)

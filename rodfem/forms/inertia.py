@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rodfem.algebra import Vector, cross, dot, rate, times, vector
+from rodfem.algebra import Vector, cross, dot, rate, rotate, times, vector
 from rodfem.forms.fields import CellFields, PointFields, d_ds
 
 
@@ -53,7 +53,7 @@ def translational_inertia(rod: CellFields) -> Any:
 
 
 def rotary_inertia(rod: CellFields) -> Any:
-    J = rod.properties["J"]
+    J = rod.J
     H = times(J, rod.Omega)
     spin_rate = times(J, _material_rate(rod, rod.W, rod.U)) + cross(rod.W, H) + _growth(rod) * H
     if rod.dynamic:
@@ -62,12 +62,14 @@ def rotary_inertia(rod: CellFields) -> Any:
     return (dot(spin_rate, rod.dTheta) - rod.speed * dot(H, rod.variation(rod.U))) * rod.dx
 
 
-def momentum_flux(c: Any, rhoA: Any, J: Vector, V: Vector, Omega: Vector) -> tuple[Vector, Vector]:
-    """The momentum and the angular momentum that material carries past a place, per time."""
-    return c * rhoA * V, c * times(J, Omega)
+def body_inertia(body: PointFields) -> Any:
+    J, W = body.J, body.W
+    moment = rotate(body.q, times(J, body.time_derivative(W)) + cross(W, times(J, W)))
+    return (body.rhoA * dot(body.part("r", body.z_tt), body.dr) + dot(moment, body.dtheta)) * body.dx
 
 
 def end_flux(rod: PointFields) -> Any:
-    linear, angular = momentum_flux(rod.speed, rod.rhoA, rod.properties["J"], rod.velocity, rod.Omega)
+    """The momentum and the angular momentum that material carries through an end."""
+    linear, angular = rod.speed * rod.rhoA * rod.velocity, rod.speed * times(rod.J, rod.Omega)
     dTheta = rate(rod.q, rod.quaternion(rod.test))
     return rod.side * (dot(linear, rod.part("r", rod.test)) + dot(angular, dTheta)) * rod.dx

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import ufl
 
-from rodfem.algebra import Vector, dot
-from rodfem.errors import InputError
+from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
 from rodfem.model.checks import Immutable
 from rodfem.model.place import check_place
 from rodfem.model.values import Quantity
 
 if TYPE_CHECKING:
     from rodfem.forms.fields import Fields
-    from rodfem.model.rod import Rod
 
 
 class Load:
@@ -22,10 +20,12 @@ class Load:
 
     With `at` left as None these are per unstretched length; else the load acts at that place.
     `rod` holds the fields as UFL expressions. Pass numbers through `rod.value`, so that one compiled
-    form serves them all.
+    form serves them all. A load that `acts_on_mass` is applied to each fluid and body too, with `rod.rhoA`,
+    `rod.J` and the velocities standing for theirs.
     """
 
     at: Any = None
+    acts_on_mass = False
 
     def force(self, rod: Fields) -> Vector:
         """The force on the rod, in the fixed frame."""
@@ -43,9 +43,6 @@ class Load:
         """The work of the load in the virtual motion `rod.dr`, `rod.dtheta`."""
         work = ufl.dot(ufl.as_vector(self.force(rod)), rod.dr)
         return work + ufl.dot(ufl.as_vector(self.moment(rod)), rod.dtheta) - rod.variation(self.energy(rod))
-
-    def check(self, rod: Rod) -> None:
-        """Raise `InputError` if the load has no meaning on this rod."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.at is None else repr(self.at)})"
@@ -85,7 +82,9 @@ class LineLoad(Load, Immutable):
 
 
 class Gravity(Load, Immutable):
-    """The weight of the rod under the acceleration vector `g`."""
+    """The weight of the rod, and of all that it carries, under the acceleration vector `g`."""
+
+    acts_on_mass = True
 
     def __init__(self, g: Any) -> None:
         self.g = Quantity(g, "the vector g of Gravity", 3)
@@ -93,10 +92,27 @@ class Gravity(Load, Immutable):
     def force(self, rod: Fields) -> Vector:
         return rod.rhoA * rod.value(self.g)
 
-    def check(self, rod: Rod) -> None:
-        mass = rod.section.rhoA.fixed
-        if mass is not None and not mass.any():
-            raise InputError("Gravity acts on mass, and the section has none: give rhoA (or rho), or use LineLoad")
+
+class RotatingFrame(Load, Immutable):
+    """The problem is stated in a frame that turns steadily at the angular velocity `omega` about `center`."""
+
+    acts_on_mass = True
+
+    def __init__(self, omega: Any, center: Any = (0, 0, 0)) -> None:
+        self.omega = Quantity(omega, "the vector omega of RotatingFrame", 3)
+        self.center = Quantity(center, "the center of RotatingFrame", 3)
+
+    def force(self, rod: Fields) -> Vector:
+        omega = rod.value(self.omega)
+        return -rod.rhoA * cross(omega, 2 * rod.velocity + cross(omega, rod.r - rod.value(self.center)))
+
+    def moment(self, rod: Fields) -> Vector:
+        """Euler's equations for the sum of both angular velocities, less those for the rod's own."""
+        if not rod.rotary:
+            return ufl.zero(3)
+        own, frame = rod.Omega, unrotate(rod.q, rod.value(self.omega))
+        gyroscopic = cross(own + frame, times(rod.J, frame)) + cross(frame, times(rod.J, own))
+        return -rotate(rod.q, times(rod.J, cross(frame, own)) + gyroscopic)
 
 
 class Drag(Load, Immutable):

@@ -9,9 +9,12 @@ from mpi4py import MPI
 from rodfem.errors import InputError
 from rodfem.model.checks import Immutable, direction, instance
 from rodfem.model.loads import Load
+from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.rod import Rod
 from rodfem.model.supports import Support
 from rodfem.model.values import Quantity
+
+AnyLoad = Load | InternalFlow | Body
 
 
 class Problem(Immutable):
@@ -28,26 +31,36 @@ class Problem(Immutable):
         rod: Rod,
         speed: Any = None,
         supports: Iterable[Support] | Support = (),
-        loads: Iterable[Load] | Load = (),
+        loads: Iterable[AnyLoad] | AnyLoad = (),
         plane: Any = None,
         comm: MPI.Intracomm | None = None,
     ) -> None:
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
         self.speed = None if speed is None else Quantity(speed, "speed", 2, one_for_all=True)
         self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
-        self.loads: tuple[Load, ...] = _members(loads, "loads", Load, "a load, such as rf.Force(...)")
+        self.loads: tuple[AnyLoad, ...] = _members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
         self.plane = None if plane is None else direction(plane, "plane")
         self.comm: MPI.Intracomm = MPI.COMM_WORLD if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
-        for load in self.loads:
-            load.check(rod)
+        self._check_mass()
         if np.ndim(np.array(speed, dtype=object)) and self.speed and self.speed.entries[0] != self.speed.entries[1]:
             self._check_changing_length()
 
     @property
-    def placed(self) -> tuple[Support | Load, ...]:
+    def placed(self) -> tuple[Support | AnyLoad, ...]:
         """The supports and the point loads."""
         return (*self.supports, *(load for load in self.loads if load.at is not None))
+
+    def _check_mass(self) -> None:
+        section = self.rod.section
+        if section.rhoA.may_be_nonzero or not all(isinstance(load, Load) for load in self.loads):
+            return
+        for load in self.loads:
+            if isinstance(load, Load) and load.acts_on_mass:
+                raise InputError(
+                    f"{type(load).__name__} acts on mass, and the model has none: give the section rhoA (or rho), "
+                    "or use LineLoad for a weight"
+                )
 
     def _check_changing_length(self) -> None:
         if self.rod.closed:
@@ -57,6 +70,6 @@ class Problem(Immutable):
                 raise InputError(f'the length changes, so {item} must be at "start" or "end"')
 
 
-def _members(given: Any, name: str, kind: type, example: str) -> tuple[Any, ...]:
+def _members(given: Any, name: str, kind: Any, example: str) -> tuple[Any, ...]:
     members = given if isinstance(given, Iterable) else () if given is None else (given,)
     return tuple(instance(member, f"each entry of {name}", kind, example) for member in members)

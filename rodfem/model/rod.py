@@ -1,12 +1,13 @@
 """A rod: a drawn curve, a section and a stress-free shape."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, unrotate
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, instance, real, real_array, whole
+from rodfem.model.checks import Immutable, instance, real_array, whole
 from rodfem.model.curve import Curve, Helical
 from rodfem.model.section import Section, is_isotropic
 from rodfem.model.shapes import SAME_PLACE
@@ -32,27 +33,42 @@ class Rod(Immutable):
         curve: Curve,
         section: Section,
         natural: Any = None,
-        twist: float = 0,
+        twist: Any = 0,
         cells: Any = None,
         degree: int | None = None,
     ) -> None:
         self.curve: Curve = instance(curve, "the curve of a rod", Curve, "a curve, such as rf.line(...)")
         self.section: Section = instance(section, "the section of a rod", Section, "an rf.Section")
         self.length, self.closed = curve.length, curve.closed
-        self.twist = real(twist, "twist")
+        self.twist = Quantity(twist, "twist")
         self.degree = DEFAULT_DEGREE if degree is None else whole(degree, "degree", 1, 8)
         self.cells = _cells(cells, curve.length)
-        self.natural = _natural(natural, curve, self.twist)
+        self.natural = _natural(natural, curve, self.twist.may_be_nonzero)
         pairs = [pair.entries for pair in (section.EI, section.GA, section.rhoI) if pair.fixed is not None]
         outline = section.outline
         oriented = any(first != second for first, second in pairs) or bool(outline and not outline.round)
         if oriented:
             self.require_d1()
         # The frames of a loop need not meet where its section is round; else the least twist closes them.
-        gap = frame_gap(curve) if curve.closed else 0.0
-        self.total_twist = self.twist - ((gap + np.pi / 2) % np.pi - np.pi / 2 if oriented else 0.0)
-        self.seam_angle = gap + self.total_twist
-        self._smooth_reference = None if curve.analytic or curve.joints or not self.natural else self._screw()
+        self._gap = frame_gap(curve) if curve.closed else 0.0
+        self._closing_twist = np.pi / 2 - (self._gap + np.pi / 2) % np.pi if oriented else 0.0
+        rough = not curve.analytic and not curve.joints and self.natural and self.twist.fixed is not None
+        self._smooth_reference = self._screw() if rough else None
+
+    @property
+    def total_twist(self) -> float:
+        return self.twist().item() + self._closing_twist
+
+    @property
+    def seam_angle(self) -> float:
+        """The angle about the tangent by which the last frame of a loop is ahead of its first."""
+        return self._gap + self.total_twist
+
+    def frozen(self) -> "Rod":
+        """The rod with the frames that it has now, whatever becomes of a parameter in its twist."""
+        rod = copy(self)
+        vars(rod)["twist"] = Quantity(self.twist().item(), "twist")
+        return rod
 
     def require_d1(self) -> None:
         if not self.curve.directed:
@@ -75,14 +91,19 @@ class Rod(Immutable):
         """The frames `Q0` from which the unknown rotation `P` is measured: `q = P ⊗ Q0`."""
         return self._smooth_reference.quaternion(s) if self._smooth_reference else self.frames(s)
 
-    def sample(self, s: Array, time: float = 0.0) -> dict[str, Array]:
-        """The properties at arclengths, by their names in the forms."""
-        properties = self.section.sample(s, time)
-        if not is_isotropic(properties):
+    def sample(self, s: Array, everything: bool = True) -> dict[str, Array]:
+        """The properties at arclengths, by their names in the forms: all, or only those that can change."""
+        properties = self.section.sample(s) if everything or self.section.varies else {}
+        if properties and not self.curve.directed and not is_isotropic(properties):
             self.require_d1()
-        reference = (self._smooth_reference or self).curvature(s)
-        natural = self.natural(s, time) if self.natural else reference
-        return properties | {"Q0": self.reference_frames(s), "u_reference": reference, "u0": natural}
+        if everything or self.twist.fixed is None:
+            reference = (self._smooth_reference or self).curvature(s)
+            properties |= {"Q0": self.reference_frames(s), "u_reference": reference}
+            if not self.natural:
+                properties["u0"] = reference
+        if self.natural and (everything or self.natural.fixed is None):
+            properties["u0"] = self.natural(s)
+        return properties
 
     def _screw(self) -> Helical:
         """Frames that turn evenly and close as the drawn ones do.
@@ -125,7 +146,7 @@ def _cells(given: Any, length: float) -> int | Array | None:
     return vertices
 
 
-def _natural(given: Any, curve: Curve, twist: float) -> Quantity | None:
+def _natural(given: Any, curve: Curve, twist: bool) -> Quantity | None:
     """The natural Darboux components, or None for those of the drawing."""
     if given is None:
         if not curve.straight or twist:

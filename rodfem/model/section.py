@@ -43,6 +43,7 @@ class Section(Immutable):
         self.outline = outline
         # Tension stiffens torsion by this much, the square of the polar radius of gyration.
         self.stiffening = Quantity(sum(outline.I) / outline.A if outline else 0, "(I1 + I2) / A")
+        self.varies = any(value.fixed is None for value in (self.EI, self.GJ, self.EA, self.GA, self.rhoA, self.rhoI))
 
     @staticmethod
     def circle(radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None) -> Section:

@@ -203,6 +203,10 @@ class Quantity:
             real(extreme, self.name, self.rule, self.infinite)
         return table[spread] if table.ndim == 1 else table
 
+    @property
+    def may_be_nonzero(self) -> bool:
+        return self.fixed is None or bool(self.fixed.any())
+
     def __getitem__(self, index: int) -> Number:
         """One component, for arithmetic."""
         return _Component(self, index) if self.fixed is None else float(self.fixed[index])

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.errors import InputError, on_every_rank
-from rodfem.model.checks import instance
+from rodfem.results import files, plot
 from rodfem.results.solid import solid
 
 if TYPE_CHECKING:
@@ -54,22 +53,8 @@ def table(state: State, s: Any) -> dict[str, Array]:
 
 
 def save(state: State, path: str | os.PathLike[str]) -> None:
-    """Rank 0 writes, and an existing file is replaced only by a complete one. Collective."""
-    comm = state.problem.comm
-    with on_every_rank(comm):
-        target = Path(instance(path, "the path to save to", str | os.PathLike, "a file name")).expanduser()
-        if target.suffix.lower() not in _WRITERS:
-            raise InputError(f"cannot tell the format of {str(target)!r}: end its name in one of {', '.join(_WRITERS)}")
-    write = _WRITERS[comm.bcast(target.suffix.lower())](state)
-    with on_every_rank(comm):
-        if comm.rank == 0:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            partial = target.with_name(f".{target.stem}.{os.getpid()}{target.suffix.lower()}")
-            try:
-                write(partial)
-                partial.replace(target.resolve())
-            finally:
-                partial.unlink(missing_ok=True)
+    target = files.checked_target(state.problem.comm, path, _WRITERS)
+    files.write(state.problem.comm, target, _WRITERS[target.suffix.lower()](state))
 
 
 def _csv(state: State) -> Callable[[Path], Any]:
@@ -85,11 +70,7 @@ def _vtu(state: State) -> Callable[[Path], Any]:
 
 
 def _picture(state: State) -> Callable[[Path], Any]:
-    from matplotlib.figure import Figure  # slow to import
-
-    from rodfem.results.plot import draw
-
-    figure = draw(state, "tension", None, Figure)
+    figure = plot.draw(state, table(state, plot.sparse_rows(rows(state))), "tension", None, managed=False)
     return lambda path: figure.savefig(path, dpi=150)
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.results import export
 
 if TYPE_CHECKING:
     from rodfem.results.state import State
@@ -17,27 +15,42 @@ if TYPE_CHECKING:
 MOST_SEGMENTS = 20_000
 
 
-def draw(state: State, color: str, ax: Any, new_figure: Callable[..., Any] | None = None) -> Any:
-    """The rod over its drawn shape: flat if both lie in a coordinate plane, else in space. Collective."""
+def new_axes(spatial: bool = False, managed: bool = True) -> Any:
+    """Axes in a new figure, which `pyplot.show` shows if it is `managed`."""
     # Matplotlib is slow to import, and most runs draw nothing.
-    from matplotlib import pyplot
+    from matplotlib import figure, pyplot
+
+    new = (pyplot.figure if managed else figure.Figure)(figsize=(7, 5), layout="constrained")
+    return new.add_subplot(projection="3d" if spatial else None)
+
+
+def visible_axes(points: Array, length: float, ax: Any) -> list[int]:
+    """Two coordinates if the points lie in a coordinate plane, or if `ax` is flat; else all three."""
+    extent, axes = np.ptp(points, axis=0), [0, 1, 2]
+    if getattr(ax, "name", None) != "3d" and (ax is not None or extent.min() < 1e-7 * length):
+        axes.remove(2 - int(np.argmin(np.maximum(extent, 1e-7 * length)[::-1])))
+    return axes
+
+
+def label_space(ax: Any, axes: list[int]) -> None:
+    ax.set(**{f"{name}label": "xyz"[axis] for name, axis in zip("xyz", axes, strict=False)})
+    ax.set_aspect("equal", adjustable="datalim")
+
+
+def sparse_rows(s: Array) -> Array:
+    return np.append(s[: -1 : 1 + len(s) // MOST_SEGMENTS], s[-1])
+
+
+def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: bool = True) -> Any:
+    """The rod over its drawn shape, from its table. Collective."""
     from matplotlib.collections import LineCollection
     from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
-    s = export.rows(state)
-    s = np.append(s[: -1 : 1 + len(s) // MOST_SEGMENTS], s[-1])
-    columns = state.table(s)
     if color not in columns:
         raise InputError(f"color must be one of {', '.join(columns)}, not {color!r}")
-    points, drawn = state.position(s), state.problem.rod.curve.position(s).T
-    extent = np.ptp(np.vstack([points, drawn]), axis=0)
-    axes = [0, 1, 2]
-    if getattr(ax, "name", None) != "3d" and (ax is not None or extent.min() < 1e-7 * state.length):
-        axes.remove(2 - int(np.argmin(np.maximum(extent, 1e-7 * state.length)[::-1])))
-    if ax is None:
-        figure = (new_figure or pyplot.figure)(figsize=(7, 5), layout="constrained")
-        ax = figure.add_subplot(projection="3d" if len(axes) == 3 else None)
-
+    points, drawn = np.column_stack([columns[axis] for axis in "xyz"]), state.problem.rod.curve.position(columns["s"]).T
+    axes = visible_axes(np.vstack([points, drawn]), state.length, ax)
+    ax = ax or new_axes(len(axes) == 3, managed)
     ax.plot(*drawn[:, axes].T, color="0.7", linestyle="--", linewidth=1, label="drawn", zorder=1)
     segments = np.stack([points[:-1, axes], points[1:, axes]], axis=1)
     line = (Line3DCollection if len(axes) == 3 else LineCollection)(segments, linewidth=3, capstyle="round")
@@ -50,11 +63,10 @@ def draw(state: State, color: str, ax: Any, new_figure: Callable[..., Any] | Non
         ax.plot(*held[:, axes].T, "ks", markersize=6, label="support", zorder=4)
     if state.speed:
         places = state.length * np.array([0.2, 0.5, 0.8])
-        flow = state.velocity(places) / abs(state.speed) * extent.max() / 10
+        flow = state.velocity(places) / abs(state.speed) * np.ptp(points, axis=0).max() / 10
         style = {} if len(axes) == 3 else {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005, "zorder": 3}
         ax.quiver(*state.position(places)[:, axes].T, *flow[:, axes].T, color="crimson", label="flow", **style)
-    ax.set(**{f"{name}label": "xyz"[axis] for name, axis in zip("xyz", axes, strict=False)})
-    ax.set_aspect("equal", adjustable="datalim")
+    label_space(ax, axes)
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.figure.colorbar(line, ax=ax, label=color.replace("_", " "), shrink=0.8, pad=0.1 if len(axes) == 3 else 0.03)
     return ax.figure

@@ -10,16 +10,16 @@ import numpy as np
 
 from rodfem.algebra import E3, Array, dot, rotate
 from rodfem.discrete.profile import Profile
-from rodfem.discrete.stations import Stations
+from rodfem.discrete.recovery import reactions, recover
+from rodfem.discrete.solution import Solution
 from rodfem.errors import InputError, on_every_rank
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.checks import real_array
 from rodfem.model.outline import Outline
 from rodfem.model.place import arclength
-from rodfem.model.problem import Problem
 from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.supports import Support
-from rodfem.model.values import Parameter, Readings, reading
+from rodfem.model.values import Parameter, reading
 from rodfem.results import export, functions, plot
 from rodfem.results.statistics import Statistics
 
@@ -47,29 +47,36 @@ class State:
     Attributes:
         length: The unstretched length.
         speed, acceleration: `v` and `v_t`.
-        parameters: The value that each parameter had.
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        profile: Profile,
-        stations: Stations,
-        reactions: Array,
-        motion: tuple[float, float],
-        parameters: Readings,
-        statistics: Statistics,
+        self, solution: Solution, statistics: Statistics, recovered: tuple[Profile, Array] | None = None
     ) -> None:
-        self.problem, self.profile, self.length = problem, profile, problem.rod.length
-        self.speed, self.acceleration = motion
-        self.parameters: dict[Parameter, float] = parameters
-        self.statistics = statistics
-        self.holds, self.places, self._reactions = stations.holds, stations.places, reactions
+        self.solution, self.statistics, self._recovered = solution, statistics, recovered
+        self.problem, self.length = solution.problem, solution.problem.rod.length
+        self.speed, self.acceleration = solution.speed, solution.acceleration
+        self.holds, self.places = solution.stations.holds, solution.stations.places
+
+    @property
+    def parameters(self) -> dict[Parameter, float]:
+        """The value that each parameter had."""
+        return dict(self.solution.readings)
 
     @property
     def vertices(self) -> Array:
         """The arclengths of the vertices of the mesh."""
-        return self.profile.mesh.vertices.copy()
+        return self.solution.mesh.vertices.copy()
+
+    @property
+    def profile(self) -> Profile:
+        return self._recover()[0]
+
+    def _recover(self) -> tuple[Profile, Array]:
+        """Most states along a path are never looked at, so theirs waits for the first query."""
+        if self._recovered is None:
+            with self.solution.revived() as (system, _):
+                self._recovered = recover(system, self.solution.x), reactions(system, self.solution.x)
+        return self._recovered
 
     def position(self, s: Any) -> Array:
         return _rows(self._fields(s, "r")[0])
@@ -106,9 +113,10 @@ class State:
 
     def inertia(self, s: Any, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
-        the balance laws."""
-        q, rhoA, J, u, u_s, *stretch = self._fields(s, "q", "rhoA", "J", "U", "U'", "stretch", "stretch'", side=side)
-        force = convective_force(rhoA[0], self.speed, self.acceleration, u, *stretch)
+        the balance laws. The force includes that of an internal flow."""
+        names = ("q", "mass", "momentum flux", "J", "U", "U'", "stretch", "stretch'")
+        q, (mass,), (flux,), J, u, u_s, *stretch = self._fields(s, *names, side=side)
+        force = convective_force(flux, 1, 0, u, *stretch) + convective_force(mass, 0, self.acceleration, u, *stretch)
         moment = convective_moment(J, self.speed, self.acceleration, u, u_s)
         return Wrench(_rows(rotate(q, force)), _rows(rotate(q, moment)))
 
@@ -131,9 +139,9 @@ class State:
 
     def reaction(self, support: Support | str | float) -> Wrench:
         """The force and the moment that a support exerts on the rod. Give the support, or its place."""
-        with reading(dict(self.parameters)):
+        with reading(self.parameters):
             s = None if isinstance(support, Support) else arclength(support, self.length, self.problem.rod.closed)
-        for hold, (force, moment) in zip(self.holds, self._reactions, strict=True):
+        for hold, (force, moment) in zip(self.holds, self._recover()[1], strict=True):
             if hold.support is support or (s is not None and abs(hold.s - s) <= SAME_PLACE * self.length):
                 return Wrench(force.copy(), moment.copy())
         raise InputError(f"{support!r} is not one of the supports of this problem: {list(self.problem.supports)}")
@@ -144,7 +152,7 @@ class State:
 
     def plot(self, color: str = "tension", ax: Any = None) -> Any:
         """Draw the rod, coloured by a column of `table`. Returns the Matplotlib figure on every rank."""
-        return plot.draw(self, color, ax)
+        return plot.draw(self, self.table(plot.sparse_rows(export.rows(self))), color, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the solid rod for ParaView (`.vtu`), the table (`.csv`) or the plot (`.png`, `.pdf`, `.svg`)."""
@@ -182,7 +190,7 @@ class State:
         return places.clip(0, self.length)
 
     def __repr__(self) -> str:
-        return f"<State of length {self.length:g} at speed {self.speed:g}, on {self.profile.mesh.cells} cells>"
+        return f"<State of length {self.length:g} at speed {self.speed:g}, on {self.solution.mesh.cells} cells>"
 
 
 def _rows(components: Array) -> Array:

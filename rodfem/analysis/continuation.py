@@ -1,0 +1,131 @@
+"""Points on the curve of equilibria that a parameter traces, by pseudo-arclength."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.analysis.controls import Corrector
+from rodfem.analysis.gauged import Gauged
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.solution import Solution
+from rodfem.discrete.system import System
+from rodfem.errors import InputError
+from rodfem.model.checks import instance
+from rodfem.model.values import Parameter, Readings, evaluate, reading
+from rodfem.results.state import State
+from rodfem.results.statistics import Statistics
+
+TOLERANCE = 1e-11
+
+
+class Varied:
+    """A parameter of a system, counted from its value at the start in a `unit`. The user's own is not touched."""
+
+    def __init__(self, system: System, readings: Readings, parameter: Parameter, unit: float) -> None:
+        self._system, self._readings, self._parameter, self.unit = system, readings, parameter, unit
+        self.start, self._amount = readings[parameter], 0.0
+
+    def value(self, amount: float) -> float:
+        return float(self.start + amount * self.unit)
+
+    def set(self, value: float) -> None:
+        if value != self._amount:
+            self._amount, self._readings[self._parameter] = value, self.value(value)
+            self._system.refresh()
+
+    def around(self, size: float = 1.0) -> tuple[float, float]:
+        """Amounts just below and above the present one, for differences of things that change at this `size`."""
+        amount = self._amount
+        value = self.value(amount) / self.unit
+        step = 1e-5 * min(size, max(abs(value), 1e-3))
+        if abs(value) > 10 * step:
+            return amount - step, amount + step
+        sides = []
+        for side in (amount - step, amount + step):
+            try:
+                self.set(side)
+                sides.append(side)
+            except InputError:  # a mass or a drag of zero has no values below it
+                sides.append(amount)
+        self.set(amount)
+        return sides[0], sides[1]
+
+    def derivative(self, x: Array) -> Array:
+        amount, (low, high) = self._amount, self.around()
+        self.set(low)
+        below = self._system.residual(x)
+        self.set(high)
+        above = self._system.residual(x)
+        self.set(amount)
+        return (above - below) / (high - low)
+
+    def scales_up_to(self, amount: float, x: Array) -> Scales:
+        """Scales that suit the system both now and at this amount."""
+        present, both = self._amount, []
+        for end in (amount, present):
+            self.set(end)
+            both.append(Scales(self._system, x, 0.0))
+        return max(both, key=lambda scales: scales.force)
+
+    def state(self, x: Array, amount: float, statistics: Statistics) -> State:
+        self.set(amount)
+        return State(Solution.of(self._system, x, self._readings), statistics)
+
+
+def check_parameter(state: State, parameter: Parameter) -> float:
+    """The value that the parameter has in the state."""
+    instance(parameter, "the parameter", Parameter, "an rf.Parameter")
+    if parameter not in state.parameters:
+        raise InputError(f"the problem does not depend on {parameter}")
+    if any(parameter in _parameters_of(item.at) for item in state.problem.placed):
+        raise InputError(f"{parameter} sets a place on the rod, and so the mesh: call steady for each of its values")
+    return state.parameters[parameter]
+
+
+def _parameters_of(at: object) -> Readings:
+    readings: Readings = {}
+    with reading(readings):
+        evaluate(at)  # type: ignore[arg-type]
+    return readings
+
+
+@dataclass
+class Point:
+    """The unknowns and then the parameter, and the unit tangent of the curve there."""
+
+    z: Array
+    tangent: Array
+
+
+class Branch:
+    """Lengths along it count rotations, displacements over the rod's length, and the parameter in its unit."""
+
+    def __init__(self, system: System, scales: Scales, varied: Varied, x: Array, prefix: str, stack: ExitStack) -> None:
+        self._system, self.scales, self.varied, self.statistics = system, scales, varied, Statistics()
+        self.statistics.unknowns = int(system.distribution.sum(system.distribution.owned_count))
+        self.gauged = stack.enter_context(closing(Gauged(system, scales, x, prefix, self.statistics, varied)))
+        self._metric = self.gauged.symmetries.metric
+        self.along_parameter = np.append(np.zeros_like(x), 1.0)
+
+    def dot(self, a: Array, b: Array) -> float:
+        return float(self._system.distribution.dot(a[:-1] * self._metric, b[:-1]) + a[-1] * b[-1])
+
+    def distance(self, a: Array, b: Array) -> float:
+        return self.dot(a - b, a - b) ** 0.5
+
+    def point(self, guess: Array, normal: Array, reach: float, noise: float = 0.0) -> Point | None:
+        """Where the curve meets the hyperplane through a guess, if that is near. Its tangent is along the normal."""
+        newton, guess = self.gauged.newton, self._system.space.normalise(guess.copy())
+        newton.confine(np.append(normal[:-1] * self._metric, normal[-1]), guess)
+        z = newton.solve(self._system.residual, 1.0, guess, Corrector(self.scales, reach, TOLERANCE, noise))
+        if z is None:
+            return None
+        tangent = newton.solve_linear(self.along_parameter)
+        return Point(z, tangent / self.dot(tangent, tangent) ** 0.5)
+
+    def between(self, a: Point, b: Point, fraction: float) -> Array:
+        """On the cubic through two points."""
+        t, length = fraction, self.distance(a.z, b.z)
+        return a.z + t * t * (3 - 2 * t) * (b.z - a.z) + length * t * (1 - t) * ((1 - t) * a.tangent - t * b.tangent)

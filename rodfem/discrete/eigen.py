@@ -1,0 +1,166 @@
+"""The largest eigenvalues of a real operator, repeated ones included. All is collective."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+from petsc4py import PETSc
+from slepc4py import SLEPc
+
+from rodfem.algebra import Array
+
+Apply = Callable[[Array], Array]  # on this rank's part of a vector
+LAPACK_ERROR = 76
+MOST_OUTSIDE = 40
+Pairs = tuple[Array, Array]  # eigenvalues by falling size, and this rank's part of their vectors as rows
+
+
+class Krylov:
+    """SLEPc's Krylov-Schur method. The operator may have a null space with Jordan blocks."""
+
+    def __init__(self, comm: MPI.Intracomm, size: int, apply: Apply, prefix: str) -> None:
+        self._comm, self.size, self._apply = comm, size, apply
+        self._random = np.random.default_rng(comm.rank)
+        self._shell = _Shell(self)
+        sizes = (size, comm.allreduce(size))
+        self._matrix = PETSc.Mat().createPython((sizes, sizes), self._shell, comm)
+        self._vector, self._imaginary = self._matrix.createVecs()
+        self._prefix = prefix
+        self._create_solver()
+        self._known = np.zeros((0, size))
+        self._offset = 0.0
+
+    def largest(self, count: int, tolerance: float, start: Array | None = None, repeated: bool = True) -> Pairs | None:
+        """At least `count` pairs, or None if they do not converge.
+
+        One Krylov space holds one vector of each eigenspace. So unless the caller knows that none is
+        `repeated`, new spaces are tried beside what has been found, until they hold nothing as large.
+        """
+        self._known, self._offset = self._known[:0], 0.0
+        while True:
+            if self._run(count, tolerance, start) < count:
+                return None
+            if not repeated:
+                return self._first_pairs(count)
+            (values, vectors), start = self._add_converged(), None
+            if self._run(1, 1e-3) and abs(self._solver.getEigenvalue(0)) < 0.99 * abs(values[count - 1]):
+                return values, vectors
+
+    def outside_circle(self, radius: float, tolerance: float) -> Pairs | None:
+        """Eigenvalues well outside the circle from `−2 radius` to zero, which holds most of the spectrum."""
+        self._known, self._offset, pairs = self._known[:0], radius, None
+        while True:
+            vector, growth = self._start(), 0.0
+            for _ in range(12):  # a few powers are cheap, and nearly always show that there is nothing to find
+                vector = self.deflated(vector) / radius
+                growth = np.sqrt(self._sum(vector @ vector))
+                vector /= growth
+            if not growth > 1.3 or len(self._known) > MOST_OUTSIDE or not self._run(1, tolerance, vector, restarts=10):
+                return pairs
+            pairs = self._add_converged()
+
+    def deflated(self, vector: Array) -> Array:
+        image = self._apply(vector)
+        if self._offset:
+            image += self._offset * vector
+        return image - self._sum(self._known @ image) @ self._known if len(self._known) else image
+
+    def destroy(self) -> None:
+        for handle in (self._solver, self._vector, self._imaginary, self._matrix):
+            handle.destroy()
+
+    def _create_solver(self) -> None:
+        self._solver = SLEPc.EPS().create(self._comm)
+        self._solver.setOptionsPrefix(self._prefix)
+        self._solver.setOperators(self._matrix)
+        self._solver.setProblemType(SLEPc.EPS.ProblemType.NHEP)
+        self._solver.setFromOptions()
+        self._settings: Any = None
+
+    def _start(self) -> Array:
+        """Random, and rid of the null space."""
+        vector = self._apply(self._apply(self._random.standard_normal(self.size)))
+        for _ in range(2):
+            vector -= self._sum(self._known @ vector) @ self._known
+        return vector
+
+    def _run(self, count: int, tolerance: float, start: Array | None = None, restarts: int = 60) -> int:
+        for _ in range(4):
+            solver = self._solver
+            if self._settings != (count, tolerance, restarts, start is None):
+                self._settings = count, tolerance, restarts, start is None
+                columns = min(2 * count + 12 - 6 * (start is not None and count > 1), self._matrix.getSize()[0])
+                solver.setDimensions(count, columns, columns)
+                solver.setTolerances(tolerance, restarts)
+            self._vector.array_w[:] = self._start() if start is None else start
+            solver.setInitialSpace(self._vector)
+            try:
+                solver.solve()
+                return int(solver.getConverged())
+            except PETSc.Error as error:
+                if error.ierr != LAPACK_ERROR:
+                    raise
+                # LAPACK now and then refuses to reorder the nearly defective roots of rigid motions.
+                solver.destroy()
+                self._create_solver()
+                start = None
+        return 0
+
+    def _first_pairs(self, count: int) -> Pairs:
+        real, imaginary = self._vector, self._imaginary
+        values, vectors = np.zeros(count, complex), np.zeros((count, self.size), complex)
+        for i in range(count):
+            if i and values[i - 1].imag > 0:
+                values[i], vectors[i] = values[i - 1].conjugate(), vectors[i - 1].conjugate()
+            else:
+                values[i] = self._solver.getEigenpair(i, real, imaginary)
+                vectors[i] = real.array_r + 1j * imaginary.array_r
+        return values, vectors
+
+    def _add_converged(self) -> Pairs:
+        """Add the solver's Schur vectors to those known, and find the pairs in them all."""
+        found = self._solver.getInvariantSubspace()
+        basis = np.vstack([self._known, *(vector.array_r for vector in found)])
+        for vector in found:
+            vector.destroy()
+        self._known = basis
+        images = np.array([self._apply(vector) for vector in basis])
+        values, combinations = np.linalg.eig(np.linalg.solve(self._sum(basis @ basis.T), self._sum(basis @ images.T)))
+        order = np.argsort(-np.abs(values), kind="stable")
+        return values[order].astype(complex), combinations.T[order].astype(complex) @ images
+
+    def _sum(self, local: Any) -> Any:
+        return self._comm.allreduce(local) if self._comm.size > 1 else local
+
+
+class _Shell:
+    def __init__(self, krylov: Krylov) -> None:
+        self._krylov = krylov
+
+    def mult(self, _: Any, x: Any, y: Any) -> None:
+        y.array_w[:] = self._krylov.deflated(x.array_r)
+
+
+def all_pairs(comm: MPI.Intracomm, size: int, apply: Apply) -> Pairs:
+    """Every nonzero eigenvalue of a small operator, by dense algebra."""
+    ends = np.cumsum(comm.allgather(size))
+    mine = slice(ends[comm.rank] - size, ends[comm.rank])
+    columns = np.array([apply(unit[mine]) for unit in np.eye(ends[-1])])
+    matrix, basis = np.hstack(comm.allgather(columns)).T, np.eye(ends[-1])
+    if not np.isfinite(matrix).all():
+        return np.zeros(0, complex), np.zeros((0, size), complex)
+    # Rounding would split a Jordan block of zeros into roots that look real. So restrict the operator to its
+    # own range, again and again, until it is regular.
+    smallest = 1e-13 * np.linalg.norm(matrix, 2)
+    while len(matrix):
+        directions, strengths, _ = np.linalg.svd(matrix)
+        kept = directions[:, strengths > smallest]
+        if kept.shape[1] == len(matrix):
+            break
+        matrix, basis = kept.T @ matrix @ kept, basis @ kept
+    values, combinations = np.linalg.eig(matrix)
+    order = np.argsort(-np.abs(values), kind="stable")
+    # Ranks must agree to the last digit, which their own LAPACKs need not.
+    values, vectors = comm.bcast((values[order].astype(complex), (basis @ combinations).T[order].astype(complex)))
+    return values, vectors[:, mine]

@@ -1,0 +1,37 @@
+"""A solved vector of unknowns, with all that gives it meaning."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rodfem.algebra import Array
+from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.stations import Stations
+from rodfem.discrete.system import System
+from rodfem.model.problem import Problem
+from rodfem.model.values import Readings, reading
+
+
+@dataclass(frozen=True)
+class Solution:
+    """It keeps no system: those are large, and hold MPI communicators, of which there are few."""
+
+    problem: Problem
+    mesh: Mesh
+    stations: Stations
+    x: Array
+    speed: float
+    acceleration: float
+    readings: Readings
+
+    @staticmethod
+    def of(system: System, x: Array, readings: Readings) -> "Solution":
+        motion = float(system.speeds[0]), system.acceleration
+        return Solution(system.problem, system.space.mesh, system.stations, x, *motion, dict(readings))
+
+    @contextmanager
+    def revived(self, dynamic: bool = False) -> Iterator[tuple[System, Readings]]:
+        """Its system, while parameters take their values from a copy of its readings. Collective."""
+        readings = dict(self.readings)
+        with reading(readings):
+            yield System(self.problem, self.mesh, self.stations, self.acceleration, dynamic), readings

@@ -1,0 +1,98 @@
+"""Small motions about a steady state."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import Array, conjugate, dot, product, vector_part
+from rodfem.discrete.profile import Profile
+from rodfem.discrete.space import Space
+from rodfem.errors import InputError, on_every_rank
+from rodfem.model.checks import whole
+from rodfem.results import animation
+from rodfem.results.state import State
+
+
+class Modes:
+    """Mode `i` moves the rod by the real part of `shape(i, s) exp(eigenvalues[i] t)`.
+
+    Attributes:
+        eigenvalues: One of each conjugate pair, by rising frequency. A real one has the frequency zero.
+        growing: All eigenvalues with a positive real part that were found, also beyond the listed ones.
+        stable: Whether no motion grows. For a rod without mass, whether it is statically stable.
+        neutral: The motions that meet no stiffness, in words. They are in neither list, and do not count as growth.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        space: Space,
+        roots: tuple[Array, Array],
+        count: int,
+        growing: Array,
+        stable: bool,
+        neutral: list[str],
+    ) -> None:
+        self.state, self.growing, self.stable, self.neutral = state, growing, stable, neutral
+        # These go on past the count to the end of a repeated root, which a sensitivity needs whole.
+        self.all_eigenvalues, self.all_vectors = roots
+        self.eigenvalues = self.all_eigenvalues[:count].copy()
+        self._profiles = [_normalised(space, state.solution.x, vector) for vector in self.all_vectors[:count]]
+
+    def __len__(self) -> int:
+        return len(self.eigenvalues)
+
+    @property
+    def frequencies(self) -> Array:
+        """Circular frequencies."""
+        return self.eigenvalues.imag.copy()
+
+    @property
+    def damping_ratios(self) -> Array:
+        """`−Re λ / |λ|`, negative for a growing mode."""
+        return -self.eigenvalues.real / np.abs(self.eigenvalues)
+
+    def shape(self, i: int, s: Any) -> Array:
+        """The complex displacement. Its phase changes along the rod where the mode travels. Collective.
+
+        The largest at a node has the size 1; in a mode that only twists, the largest rotation has.
+        """
+        return np.moveaxis(self._fields(i, s, "r")[0], 0, -1)
+
+    def rotation(self, i: int, s: Any) -> Array:
+        """The complex rotation vector that goes with `shape`, in the fixed frame. Collective."""
+        return np.moveaxis(_spin(*self._fields(i, s, "P", "dP")), 0, -1)
+
+    def animate(self, i: int, path: str | os.PathLike[str] | None = None) -> Any:
+        """One period of a mode as a Matplotlib animation, which is also written to a `.gif` path. Collective."""
+        return animation.animate_mode(self, i, path)
+
+    def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
+        with on_every_rank(self.state.problem.comm):
+            if not len(self):
+                raise InputError("there are no modes, since the model has no mass")
+            profile = self._profiles[whole(i, "the number of a mode", -len(self), len(self) - 1)]
+        return profile.at(self.state.arclengths(s), names)
+
+    def __repr__(self) -> str:
+        return f"<Modes, {'stable' if self.stable else 'unstable'}, of frequencies {self.frequencies}>"
+
+
+def _spin(P: Array, dP: Array) -> Array:
+    return 2 * vector_part(product(dP, conjugate(P))) / dot(P, P)
+
+
+def _normalised(space: Space, x: Array, vector: Array) -> Profile:
+    fields = {"r": space.get(vector, "r"), "dP": space.get(vector, "P")}
+    P, peaks = space.get(x, "P"), []
+    for motion in (fields["r"], _spin(P, fields["dP"])):
+        nodes = motion.reshape(3, -1).T
+        mine = nodes[np.linalg.norm(nodes, axis=1).argmax()] if len(nodes) else np.zeros(3)
+        peaks.append(max(space.mesh.comm.allgather(mine), key=np.linalg.norm))
+    twists = np.linalg.norm(peaks[0]) < 1e-6 * space.rod.length * np.linalg.norm(peaks[1])
+    peak = peaks[int(twists)]
+    factor = np.exp(-1j * np.angle(peak[np.abs(peak).argmax()])) / np.linalg.norm(peak)
+    return Profile(
+        space.rod, space.mesh, np.zeros(3), {"P": P} | {name: factor * field for name, field in fields.items()}
+    )

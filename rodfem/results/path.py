@@ -1,0 +1,75 @@
+"""States along a parameter, with their modes and the events between them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.model.values import Parameter
+from rodfem.results import diagrams
+from rodfem.results.state import State
+
+
+@dataclass(frozen=True)
+class Event:
+    """Attributes:
+    kind: `"fold"`, `"divergence"`, `"flutter"` or `"restabilisation"`.
+    value: That of the parameter.
+    frequency: That of the root that crosses the imaginary axis.
+    stable: Whether the branch is stable just after the event.
+    after: The index of the last state of the path before it.
+    """
+
+    kind: str
+    value: float
+    frequency: float
+    state: State
+    stable: bool
+    after: int
+
+    def __repr__(self) -> str:
+        return f"{self.kind} at {self.value:.8g}" + (f" (frequency {self.frequency:.8g})" if self.frequency else "")
+
+
+class Path:
+    """Attributes:
+    states, values, stable: For each point its state, the value of the parameter, and whether it is stable.
+    eigenvalues: Indexed (point, mode). A column stays with its mode through crossings; NaN if that is lost.
+    events: In the order of the path.
+    """
+
+    def __init__(
+        self,
+        parameter: Parameter,
+        states: list[State],
+        values: Sequence[float],
+        eigenvalues: Sequence[Array],
+        stable: Sequence[bool],
+        events: list[Event],
+    ) -> None:
+        self.parameter, self.states, self.events = parameter, states, events
+        self.values, self.eigenvalues, self.stable = np.array(values), np.array(eigenvalues), np.array(stable)
+
+    @property
+    def frequencies(self) -> Array:
+        return self.eigenvalues.imag.copy()
+
+    def plot_campbell(self, ax: Any = None) -> Any:
+        """The frequencies against the parameter. Returns the Matplotlib figure."""
+        return diagrams.campbell(self, ax)
+
+    def plot_root_locus(self, ax: Any = None) -> Any:
+        """The eigenvalues in the complex plane. Returns the Matplotlib figure."""
+        return diagrams.root_locus(self, ax)
+
+    def plot_bifurcation(self, measure: Callable[[State], float] | None = None, label: str = "", ax: Any = None) -> Any:
+        """A measure of the states against the parameter, dashed where they are unstable. Collective.
+
+        The measure is by default the largest displacement from the first state. Returns the Matplotlib figure.
+        """
+        return diagrams.bifurcation(self, measure, label, ax)
+
+    def __repr__(self) -> str:
+        return f"<Path of {len(self.states)} states to {self.parameter.name} = {self.values[-1]:g}: {self.events}>"
