@@ -82,7 +82,7 @@ def cantilever(cells):
     return tip, solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount
 
 
-def frequencies(speeds, cells=52):
+def frequencies(speeds, cells):
     """The three lowest frequencies of the moving beam at each speed, on plane ALE cable elements.
 
     Exudyn's own eigenvalue call leaves out the gyroscopic matrix, so its matrices go to ARPACK.

@@ -2,15 +2,28 @@
 
 import numpy as np
 from harness import fastest, print_header, print_row
+from scipy.optimize import newton
 
-FREQUENCIES = np.array([2.647111153453889, 6.5665528795522645, 12.100570314788051])  # at the speed 0.5
 SPEEDS = 0.02 * np.arange(50)
 
 
-def running_beam(speed):
+def exact(speed, near):
+    """The root of the characteristic determinant of `w_tt + 2 v w_st + (v² − T/e) w_ss + EI/e² w_ssss = 0`."""
+
+    def determinant(frequency):
+        k = np.roots([0.01 / 1.0001**2, 0, speed**2 - 1 / 1.0001, 2j * speed * frequency, -(frequency**2)])
+        k = k[np.lexsort((k.imag, k.real.round(3)))]
+        ends = np.exp(np.outer([0, 1], k) - k.real.clip(0))
+        return np.linalg.det(np.vstack([ends, ends * k**2]))
+
+    return newton(determinant, near + 0j, x1=near * (1 + 1e-7), tol=1e-12).real
+
+
+def running_beam(speed, cells, degree):
     import rodfem as rf
 
-    rod = rf.Rod(rf.line((0, 0, 0), (1, 0, 0)), rf.Section(EI=0.01, GJ=0.01, EA=1e4, rhoA=1), cells=2, degree=8)
+    section = rf.Section(EI=0.01, GJ=0.01, EA=1e4, rhoA=1)
+    rod = rf.Rod(rf.line((0, 0, 0), (1, 0, 0)), section, cells=cells, degree=degree)
     return rf.steady(rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end", (1.0001, 0, 0))], plane=(0, 0, 1)))
 
 
@@ -21,16 +34,21 @@ def E1():
 
     def diagram():
         speed = rf.Parameter(0)
-        return rf.campbell(running_beam(speed), speed, SPEEDS, count=3).frequencies[25]
+        return rf.campbell(running_beam(speed, 3, 7), speed, SPEEDS, count=3).frequencies
 
+    # Each mesh is the coarsest that meets the tolerance at every speed of its job.
     jobs = {
-        "one speed": (lambda: rf.modes(running_beam(0.5), 3).frequencies, lambda: exudyn_models.frequencies([0.5])[0]),
-        "50 speeds": (diagram, lambda: exudyn_models.frequencies(SPEEDS)[25]),
+        "one speed": (
+            0.5,
+            lambda: rf.modes(running_beam(0.5, 2, 8), 3).frequencies,
+            lambda: exudyn_models.frequencies([0.5], 52),
+        ),
+        "50 speeds": (SPEEDS[:, None], diagram, lambda: exudyn_models.frequencies(SPEEDS, 71)),
     }
     print_header("E1: three frequencies to 1e-6, build and solve", "job", "solver", "error", "ms", "times rodfem")
-    for job, both in jobs.items():
+    for job, (speeds, *both) in jobs.items():
         runs = dict(zip(("rodfem", "Exudyn"), map(fastest, both), strict=True))
         for name, (seconds, frequencies) in runs.items():
-            error = float(np.abs(frequencies / FREQUENCIES - 1).max())
+            error = float(np.abs(frequencies / np.vectorize(exact)(speeds, frequencies) - 1).max())
             assert error < 1e-6, f"{name} misses the tolerance: {error:g}"
             print_row(job, name, error, 1e3 * seconds, seconds / runs["rodfem"][0])

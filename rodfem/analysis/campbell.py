@@ -49,7 +49,7 @@ def campbell(
             stack.enter_context(progress_bar(system.problem.comm, "campbell")),
         )
         pencil, roots, massless = pencils.dynamic, None, pencils.massless
-        pencil.tolerance = 1e-8
+        pencil.tolerance = 1e-7
         states, stable = [], []
         for value in values:
             x = stepper.move_to(value - start)

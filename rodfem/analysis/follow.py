@@ -220,10 +220,11 @@ class _Walk:
         assert found.shapes is not None
         uniform = np.zeros(space.size)
         space.put(uniform, "r", side[:, None, None])
-        amounts = self._system.distribution.dot(found.shapes * branch.gauged.symmetries.metric, uniform)
-        if side.any() and np.abs(amounts).max() * branch.scales.length < 1e-6:
-            raise InputError(f"the buckling mode does not move the rod towards {side.tolist()}: use switch=True")
+        weighted, dot = found.shapes * branch.gauged.symmetries.metric, self._system.distribution.dot
+        amounts = np.linalg.lstsq(dot(weighted, found.shapes), dot(weighted, uniform), rcond=1e-10)[0]
         mode = np.append(amounts @ found.shapes if side.any() else found.shapes[0], 0)
+        if branch.dot(mode, mode) ** 0.5 * branch.scales.length < 1e-6 and side.any():
+            raise InputError(f"the buckling mode does not move the rod towards {side.tolist()}: use switch=True")
         mode /= branch.dot(mode, mode) ** 0.5
         for size in 0.02 / 4.0 ** np.arange(7):
             guess = found.z + size * mode

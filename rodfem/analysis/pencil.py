@@ -70,10 +70,9 @@ class Pencil:
 
     def linearise(self, x: Array, neutral: NeutralMotions) -> None:
         system, self._x = self._system, x
-        if self.M:
-            self.C.take(system.jacobian(x, a=(0, 1, 0)))
-            self.M.take(system.jacobian(x, a=(0, 0, 1)))
-        self._find_active()
+        grown = self.M and self.C.take(system.jacobian(x, a=(0, 1, 0))) | self.M.take(system.jacobian(x, a=(0, 0, 1)))
+        if system.distribution.max(float(grown or not self._shift)):
+            self._find_active()
         self._sort_neutral(neutral)
 
     def roots(self, count: int | None, near: Roots | None = None, repeated: bool = True) -> Roots:
@@ -132,19 +131,18 @@ class Pencil:
         return self._system.distribution.add_shares(matrix.multiply(vector))
 
     def _find_active(self) -> None:
-        system, units, distribution = self._system, self._scales.units, self._system.distribution
-        sizes = [
-            distribution.add_shares(matrix.column_sizes(system.space.size)) for matrix in (self.C, self.M) if matrix
-        ]
-        totals = distribution.dot(np.array(sizes), units**2)
+        distribution, scales = self._system.distribution, self._scales
+        matrices = [matrix for matrix in (self.C, self.M) if matrix]
+        totals = distribution.sum(np.array([matrix.size_in(scales.units) for matrix in matrices]))
         self._order = 2 if self.M and totals[1] else 1
-        active = sum(sizes) * self.metric > 0
-        active[distribution.ghosts] = False
-        self._active = np.flatnonzero(active)
+        touched = np.zeros(distribution.size)
+        touched[np.concatenate([matrix.ids for matrix in matrices])] = 1
+        distribution.add_shares(touched)[distribution.ghosts] = 0
+        self._active = np.flatnonzero(touched * self.metric)
         self._weights = np.sqrt(self.metric[self._active])
         self._dimension = self._order * distribution.sum(len(self._active))
         if not self._shift and self._dimension:
-            work = self._scales.force * self._scales.length * max(1, self._scales.sizes(self._x)[1])
+            work = scales.force * scales.length * max(1, scales.sizes(self._x)[1])
             self._shift = 0.7 * (work / totals[self._order - 1]) ** (1 / self._order)
 
     def _sort_neutral(self, neutral: NeutralMotions) -> None:
@@ -202,11 +200,12 @@ class Pencil:
     def _apply(self, packed: Array) -> Array:
         """The operator whose eigenvalues are `1 / (λ − shift)`, on `x` and, at second order, `λ x / shift`."""
         shift, count = self._factorised, len(self._active)
-        x = packed[:count]
-        force = self.C.multiply(self._expanded(x))
+        x, force = packed[:count], np.zeros(self._system.space.size)
+        self.C.add_product(self._expanded(x), force)
         if self._order == 2 and self.M:
-            force += self.M.multiply(self._expanded(shift * (x + packed[count:])))
-        response = -self._weights * self._inverse(self._system.distribution.add_shares(force))[self._active]
+            self.M.add_product(self._expanded(shift * (x + packed[count:])), force)
+        response = self._inverse(self._system.distribution.add_shares(force))[self._active]
+        response *= -self._weights
         return response if self._order == 1 else np.concatenate([response, response + x / shift])
 
     def _solver(self) -> Krylov:

@@ -50,8 +50,8 @@ def sensitivity(result: State | Modes, parameter: Parameter) -> StateSensitivity
         amounts = varied.around(1 / max(1, pace))
         width = (amounts[1] - amounts[0]) * varied.unit
         if isinstance(result, State):
-            sides = (varied.state(x + amount * rate, amount, state.statistics) for amount in amounts)
-            return StateSensitivity(*sides, width)
+            before, after = (varied.state(x + amount * rate, amount, state.statistics) for amount in amounts)
+            return StateSensitivity(before, after, width)
         pencil = Pencil(system, scales, prefix)
         pencil.linearise(x, gauged.neutral)
         changes = np.zeros_like(result.all_vectors)

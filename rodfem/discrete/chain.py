@@ -101,6 +101,7 @@ class _Elimination:
             if left >= 0:
                 break
             self._reserve(2 * self._entries.shape[1])
+        self._factors = self._pivots[: self._done], self._entries, self._indices
         if self._done + left < len(weights) or left > 2 * len(self.kept):
             return False
         if left:
@@ -115,11 +116,12 @@ class _Elimination:
             self.rows, self.columns, self.front = rows[:0], columns[:0], front[:0, :0]
         return True
 
-    def forward(self, rhs: Array) -> None:
-        frontal.forward(self._pivots[: self._done], self._entries, self._indices, rhs)
+    def forward(self, rhs: Array) -> Array:
+        frontal.forward(*self._factors, rhs)
+        return rhs
 
     def backward(self, rhs: Array, x: Array) -> Array:
-        frontal.backward(self._pivots[: self._done], self._inverses, self._entries, self._indices, rhs, x)
+        frontal.backward(*self._factors, self._inverses, rhs, x)
         return x
 
 
@@ -164,16 +166,14 @@ class ChainSolver:
 
     def solve(self, b: Array) -> Array:
         piece, distribution = self._piece, self._distribution
-        rhs = b.astype(np.result_type(b, piece.matrix.values))
+        rhs = b.astype(piece.matrix.values.dtype, casting="safe")
         if not self._regular:
             return np.full_like(rhs, np.nan)
+        if not distribution.interface_size:
+            return piece.backward(piece.forward(rhs), np.empty_like(rhs))
         rhs[distribution.ghosts] = 0
-        x = np.empty_like(rhs)
-        piece.forward(rhs)
-        if distribution.interface_size:
-            reduced = np.zeros(self._size, rhs.dtype)
-            reduced[self._slots] = rhs[piece.rows]
-            reduced = distribution.sum(reduced)
-            self._interface.forward(reduced)
-            x[piece.columns] = self._interface.backward(reduced, np.empty_like(reduced))[self._slots]
+        x, reduced = np.empty_like(rhs), np.zeros(self._size, rhs.dtype)
+        reduced[self._slots] = piece.forward(rhs)[piece.rows]
+        reduced = self._interface.forward(distribution.sum(reduced))
+        x[piece.columns] = self._interface.backward(reduced, np.empty_like(reduced))[self._slots]
         return piece.backward(rhs, x)

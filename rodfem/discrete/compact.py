@@ -3,6 +3,7 @@
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.discrete import frontal
 from rodfem.discrete.chain import BlockMatrix
 
 
@@ -14,25 +15,32 @@ class CompactMatrix:
         self._rebuild(pattern)
 
     def _rebuild(self, pattern: BlockMatrix) -> None:
-        self._sources = [(i, np.flatnonzero(used)) for i, used in enumerate(self._used) if used.any()]
-        groups = [pattern.groups[i][:, kept] for i, kept in self._sources]
+        kept = {i: np.flatnonzero(used) for i, used in enumerate(self._used) if used.any()}
+        self._sources = [(i, np.add.outer(local * len(self._used[i]), local)) for i, local in kept.items()]
+        groups = [pattern.groups[i][:, local] for i, local in kept.items()]
         self._matrix = BlockMatrix([(ids, np.zeros(len(ids))) for ids in groups])
-        self.multiply = self._matrix.multiply
+        self.ids, self.multiply = self._matrix.ids, self._matrix.multiply
 
-    def take(self, full: BlockMatrix) -> None:
-        if self._copy(full) < np.count_nonzero(full.values):
+    def take(self, full: BlockMatrix) -> bool:
+        """Copy a matrix of the pattern. True if it has entries where no earlier one had."""
+        grows = self._copy(full) < np.count_nonzero(full.values != 0)
+        if grows:
             for used, blocks in zip(self._used, full.blocks, strict=True):
                 entries = blocks.any(axis=0)
                 used |= entries.any(axis=0) | entries.any(axis=1)
             self._rebuild(full)
             self._copy(full)
+        return bool(grows)
 
     def _copy(self, full: BlockMatrix) -> int:
-        for target, (i, kept) in zip(self._matrix.blocks, self._sources, strict=True):
-            target[:] = full.blocks[i][:, kept[:, None], kept]
-        return np.count_nonzero(self._matrix.values)
+        for target, (i, places) in zip(self._matrix.blocks, self._sources, strict=True):
+            full.blocks[i].reshape(len(target), -1).take(places, axis=1, out=target, mode="clip")
+        return np.count_nonzero(self._matrix.values != 0)
 
-    def column_sizes(self, size: int) -> Array:
-        """This rank's share of the sum of the magnitudes in each column."""
-        sums = np.concatenate([[], *(np.abs(blocks).sum(axis=1) for blocks in self._matrix.blocks)], axis=None)
-        return np.bincount(self._matrix.ids, sums, size).astype(float, copy=False)
+    def add_product(self, x: Array, total: Array) -> None:
+        frontal.add_product(self.ids, self._matrix.table, self._matrix.values, x, total)
+
+    def size_in(self, units: Array) -> float:
+        """This rank's share of the sum of the entries' magnitudes, with each column in its units squared."""
+        blocks = zip(self._matrix.groups, self._matrix.blocks, strict=True)
+        return float(sum((np.abs(values).sum(axis=1) * units[ids] ** 2).sum() for ids, values in blocks))

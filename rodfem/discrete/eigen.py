@@ -90,7 +90,7 @@ class Krylov:
             solver = self._solver
             if self._settings != (count, tolerance, restarts, start is None):
                 self._settings = count, tolerance, restarts, start is None
-                columns = min(2 * count + 12 - 6 * (start is not None and count > 1), self._matrix.getSize()[0])
+                columns = min(2 * count + (3 if start is not None and count > 1 else 12), self._matrix.getSize()[0])
                 solver.setDimensions(count, columns, columns)
                 solver.setTolerances(tolerance, restarts)
             self._vector.array_w[:] = self._start() if start is None else start

@@ -179,7 +179,7 @@ def forward(pivots: Array, entries: Array, indices: Array, rhs: Array) -> None:
 
 
 @njit(cache=True, fastmath={"contract", "reassoc"})
-def backward(pivots: Array, inverses: Array, entries: Array, indices: Array, rhs: Array, x: Array) -> None:
+def backward(pivots: Array, entries: Array, indices: Array, inverses: Array, rhs: Array, x: Array) -> None:
     """Find the eliminated unknowns in `x` from those that were left in the front."""
     for p in range(len(pivots) - 1, -1, -1):
         total = rhs[pivots[p, ROW]]

@@ -87,10 +87,10 @@ class System:
         """Read the values of the model again, since a parameter has changed."""
         with on_every_rank(self.problem.comm):
             self._read_flows()
-            self.stations = self.stations.reread(self.problem)
+            before, self.stations = self.stations, self.stations.reread(self.problem)
             if self.problem.rod.twist.fixed is None:
                 self.space.read_references()
-            for site in self._sites:
+            for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
                 changed = self._sample(site.s, everything=False)
                 site.data.update(changed)
                 for term, read in site.terms:
@@ -126,7 +126,6 @@ class System:
         self.data = self._cells.data
         self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
         self._supports = [self._point(hold.s, space.support_group, True) for hold in self.stations.holds]
-        self._sites = [self._cells, *self._stations.values(), *self._supports]
 
     def _point(self, place: float, groups: Mapping[float, int], held: bool) -> Site:
         rod, s, planar = self.problem.rod, np.array([[place]]), self.space.planar

@@ -52,7 +52,8 @@ def bifurcation(path: Path, measure: Callable[[State], float] | None, label: str
         def measure(state: State) -> float:
             return float(np.linalg.norm(state.position(s) - start, axis=1).max())
 
-    ax, shown = ax or new_axes(), (ax is not None and {line.get_label() for line in ax.lines}) or set()
+    ax = ax or new_axes()
+    shown = {line.get_label() for line in ax.lines}
     runs: list[tuple[bool, list[tuple[float, float]]]] = []
     for start_point, end_point, stable in _segments(path):
         if not runs or runs[-1][0] != stable:
@@ -70,7 +71,7 @@ def bifurcation(path: Path, measure: Callable[[State], float] | None, label: str
 def _segments(path: Path) -> list[tuple[tuple[float, State], tuple[float, State], bool]]:
     """From each state or event to the next, with the stability between them."""
     points = [
-        (i, value, state, stable)
+        (float(i), value, state, stable)
         for i, (value, state, stable) in enumerate(zip(path.values, path.states, path.stable, strict=True))
     ]
     points += [(event.after + 0.5, event.value, event.state, event.stable) for event in path.events]

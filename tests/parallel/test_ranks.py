@@ -18,6 +18,7 @@ from cases import (
     ring,
     shooter,
     shooter_guess,
+    span,
     tangled,
 )
 from mpi4py import MPI
@@ -104,3 +105,30 @@ def test_dolfinx_functions_are_distributed(cells):
     position = rf.steady(cantilever(X, cells)).functions["position"]
     form = dolfinx.fem.form(position[0] * ufl.SpatialCoordinate(position.function_space.mesh)[0] * ufl.dx)
     assert WORLD.allreduce(dolfinx.fem.assemble_scalar(form)) == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(("name", "count"), [("supports inside", 4), ("two cells", None), ("free twisted loop", 3)])
+def test_modes_agree(name, count):
+    shared, alone = (rf.modes(rf.steady(PROBLEMS[name](comm)), count) for comm in (WORLD, MPI.COMM_SELF))
+    assert shared.eigenvalues == pytest.approx(alone.eigenvalues, rel=1e-8)
+    assert shared.stable == alone.stable
+    s = np.linspace(0, 1, 5)
+    sizes = [np.linalg.norm(found.shape(0, s), axis=1) for found in (shared, alone)]
+    assert error(*sizes) < 1e-6
+
+
+def test_follow_and_sensitivity():
+    load = rf.Parameter(2.3)
+    state = rf.steady(
+        span(rf.Section(EI=1, GJ=1), [rf.Clamp(0)], [rf.Body(1, 1), rf.Force(1, -load * X)], cells=4, plane=Z)
+    )
+    path = rf.follow(state, load, 2.48, switch=Y)
+    assert path.events[0].value == pytest.approx(np.pi**2 / 4, rel=1e-8)
+    assert path.states[-1].position(1)[1] > 0.1
+
+    def frequency(load):
+        return (load**1.5 / (np.tan(load**0.5) - load**0.5)) ** 0.5
+
+    rate = (frequency(2.3 + 1e-6) - frequency(2.3 - 1e-6)) / 2e-6
+    assert rf.sensitivity(rf.modes(state), load).frequencies == pytest.approx([rate], rel=1e-6)
+    assert rf.campbell(state, load, [1, 2]).frequencies[:, 0] == pytest.approx([frequency(1), frequency(2)], rel=1e-6)

@@ -1,0 +1,41 @@
+"""Each demo runs, writes what it says, and finds a known number."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import REFERENCES
+
+DEMOS = Path(__file__).parent.parent / "demos"
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    def run(name):
+        monkeypatch.chdir(tmp_path)
+        variables = runpy.run_path(str(DEMOS / f"{name}.py"))
+        assert list(tmp_path.glob(f"output/{name}*.png"))
+        return variables
+
+    return run
+
+
+def test_flowing_loop(demo):
+    assert demo("flowing_loop")["midpoint"][:2] == pytest.approx(REFERENCES["string_shooter"]["EI=0.005"]["midpoint"])
+
+
+def test_band_saw(demo):
+    """It diverges where ρ v² e reaches the stress plus Euler's, and beyond that bows to keep the two equal."""
+    found, strain, euler = demo("band_saw"), 1e8 / 2.1e11, np.pi**2 * 2.1e11 * 0.0015**2 / 12
+    assert found["critical_speed"] == pytest.approx(np.sqrt((1e8 + euler) / (7850 * (1 + strain))), rel=1e-5)
+    further_strain = (7850 * 130**2 - 1e8 - euler) / 2.1e11
+    assert found["bow"] == pytest.approx(2 / np.pi * np.sqrt(further_strain), rel=5e-3)
+
+
+def test_fluttering_hose(demo):
+    assert demo("fluttering_hose")["onset"].value == pytest.approx(REFERENCES["pipe_conveying_fluid"]["beta=0.2"]["U"])
+
+
+def test_yarn_balloon(demo):
+    assert demo("yarn_balloon")["radius"] == pytest.approx(REFERENCES["yarn_balloon"]["v=0.2"]["max_radius"])
