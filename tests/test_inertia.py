@@ -10,6 +10,7 @@ from ufl.algorithms import expand_derivatives, expand_indices
 
 import rodfem as rf
 from rodfem.algebra import conjugate, product, rotate
+from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
@@ -77,7 +78,13 @@ def unknowns(system, r, q):
 def inertia_system(section, speed, acceleration, dynamic, cells=16):
     rod = rf.Rod(rf.Curve.from_curvature((0.5, -0.3, 0.4), 1), section, "straight", cells=cells)
     problem = rf.Problem(rod, speed)
-    return System(problem, Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD), Stations(problem), acceleration, dynamic)
+    return System(
+        problem,
+        Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD),
+        Stations(problem),
+        Flow.steady(problem, acceleration),
+        dynamic,
+    )
 
 
 def quaternion_path(time):
@@ -135,10 +142,6 @@ def test_time_dependent_weak_form_equals_the_balance_laws():
 
     section = rf.Section(EI=1, GJ=1, rhoA=tapered(1.3), rhoI=(tapered(0.2), tapered(0.5)))
     system = inertia_system(section, (inlet, outlet), acceleration, dynamic=True)
-    taper_rate = on_grid([taper.diff(t)], system.space.gauss_points)
-    for term in system.inertia:
-        term.update({"rhoA_t": 1.3 * taper_rate} if term.group == 0 else {})
-        term.update({"J_t": np.reshape([0.2, 0.5, 0.7], (3, 1, 1)) * taper_rate} if term.group == 0 else {})
     q, r = quaternion_path(t), sp.Matrix([sp.sin(s + t), s**2 * sp.cos(t), sp.cos(2 * s - t**2)])
     d1, d2, _ = directors(q)
     force, moment = 1.3 * taper * D(D(r)), taper * (0.2 * d2.cross(D(D(d2))) + 0.5 * d1.cross(D(D(d1))))

@@ -19,13 +19,37 @@ def check_steady(system: System) -> float:
     """Raise on every rank, or return the tension that the supports impose by stretching. Collective."""
     extremes = {name: _extremes(system, system.data[name]) for name in ("C_N", "C_M", "rhoA", "J", "u0")}
     with on_every_rank(system.problem.comm):
+        if system.flow.speeds.any():
+            _check_flow(system, extremes)
+        _check_wave_speed(system, extremes)
+    return check_model(system, system.flow.speeds.any())
+
+
+def check_model(system: System, flows: bool) -> float:
+    """The part of `check_steady` that holds for any motion."""
+    with on_every_rank(system.problem.comm):
         _check_resolution(system)
         if system.problem.plane is not None:
             _check_plane(system, system.problem.plane)
-        if system.speeds.any():
-            _check_flow(system, extremes)
-        _check_wave_speed(system, extremes)
+        if flows:
+            _check_joints(system)
     return _check_spans(system)
+
+
+def _check_joints(system: System) -> None:
+    rod, moving = system.problem.rod, "material moves along the rod, and"
+    if rod.curve.kinks:
+        raise InputError(
+            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it, which has no steady state and "
+            "which the mesh cannot follow. Draw a smooth curve, or set no speed"
+        )
+    curved = np.abs(system.data["u0"][:2]).max(initial=0) * rod.length > 1e-9
+    period = 2 * np.pi if curved else 0 if is_isotropic(system.data) else np.pi
+    if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
+        raise InputError(
+            f"{moving} the sections do not match where the loop closes, so that joint would travel. "
+            f"Make the twist a multiple of {'2π' if curved else 'π'}, or set no speed"
+        )
 
 
 def _extremes(system: System, values: Array) -> Array:
@@ -48,15 +72,10 @@ def _check_resolution(system: System) -> None:
 
 
 def _check_flow(system: System, extremes: dict[str, Array]) -> None:
-    rod, (inlet, outlet) = system.problem.rod, system.speeds
+    rod, (inlet, outlet) = system.problem.rod, system.flow.speeds
     moving = "there is no steady state, since material moves along the rod and"
     if inlet != outlet:
         raise InputError(f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length")
-    if rod.curve.kinks:
-        raise InputError(
-            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it. "
-            "Draw a smooth curve, or set no speed"
-        )
     for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
         least, most = extremes[name]
         if (most - least > 1e-12 * most).any():
@@ -70,16 +89,10 @@ def _check_flow(system: System, extremes: dict[str, Array]) -> None:
             f"{moving} its natural curvature varies along it, so the variation would travel with it. "
             'Use natural="straight" or constant curvatures, or set no speed'
         )
-    period = 2 * np.pi if np.abs(most[:2]).max() > 1e-9 else 0 if is_isotropic(system.data) else np.pi
-    if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
-        raise InputError(
-            f"{moving} the sections do not match where the loop closes, so that joint would travel. "
-            f"Make the twist a multiple of {'2π' if period > np.pi else 'π'}, or set no speed"
-        )
 
 
 def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
-    flux, compliance = system.momentum_flux(extremes["rhoA"][1, 0]), extremes["C_N"][1, 2]
+    flux, compliance = system.flow.carried(extremes["rhoA"][1, 0], system.flow.speeds[0], 2), extremes["C_N"][1, 2]
     if flux * compliance >= 1:
         raise InputError(
             f"there is no steady state: the momentum flux rhoA v² = {flux:g} reaches EA = {1 / compliance:g}, so the "

@@ -85,7 +85,7 @@ def check_parameter(state: State, parameter: Parameter) -> float:
 
 
 def _parameters_of(at: object) -> Readings:
-    readings: Readings = {}
+    readings = Readings()
     with reading(readings):
         evaluate(at)  # type: ignore[arg-type]
     return readings

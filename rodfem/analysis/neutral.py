@@ -112,13 +112,18 @@ class Symmetries:
                 symmetries = self._unbroken(symmetries, self._load_defects(term, x, symmetries))
         if not len(symmetries):
             return self.none()
-        vectors = np.array([self._motion(symmetry, x) for symmetry in symmetries])
+        vectors = np.array([self.motion(symmetry, x) for symmetry in symmetries])
         strengths, combinations = principal(vectors * np.sqrt(self.metric), self._system.distribution)
         combinations = combinations[strengths > BROKEN] / strengths[strengths > BROKEN, None]
         motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries), self.metric)
         if self._slides:
             self._add_slide(motions, x)
         return motions
+
+    def allow_spin(self, x: Array) -> bool:
+        """Whether the rod and its supports leave the sections free to spin."""
+        spin = self._unbroken(self._candidates, self._support_defects(x))[:, SPIN]
+        return bool(spin @ spin > 1 - 1e-6)
 
     def _unbroken(self, symmetries: Array, defects: tuple[Array, Array]) -> Array:
         strengths, combinations = defects
@@ -146,14 +151,14 @@ class Symmetries:
         system, weights, step = self._system, self._scales.weights, 1e-5
         load, defects = system.assemble([(term, 1.0)], x), []
         for symmetry in symmetries:
-            motion = step * self._motion(symmetry, x)
+            motion = step * self.motion(symmetry, x)
             ahead, behind = (system.assemble([(term, 1.0)], x + sign * motion) for sign in (1, -1))
             defects.append(((ahead - behind) / (2 * step) - self._turned(symmetry, load)) * weights)
         strengths, combinations = principal(np.array(defects), system.distribution)
         size = np.sqrt(system.distribution.dot(load * weights, load * weights))
         return strengths / (size + strengths[0] + 1e-7), combinations
 
-    def _motion(self, symmetry: Array, x: Array) -> Array:
+    def motion(self, symmetry: Array, x: Array) -> Array:
         space, motion = self._system.space, self._turned(symmetry, x)
         if symmetry[:3].any():
             space.put(motion, "r", space.get(motion, "r") + self._scales.length * symmetry[:3, None, None])
@@ -163,7 +168,7 @@ class Symmetries:
         """The rate at which a state, or a residual, turns under a symmetry."""
         space, rotation, spin = self._system.space, symmetry[3:6], symmetry[SPIN]
         rate, P = np.zeros(space.size), space.get(vector, "P")
-        for name in ("r", "n", "point_force", "point_moment"):
+        for name in ("r", "n", "n_upwind", "point_force", "point_moment"):
             space.put(rate, name, cross(rotation, space.get(vector, name)))
         turning = product(pure(rotation / 2), P)
         if spin:

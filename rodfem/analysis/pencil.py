@@ -57,6 +57,9 @@ class Pencil:
         # Twisting must neither vanish from the metric nor, in a string, swamp it.
         sizes = {"r": scales.length**-2, "P": 0.04 * min(1, scales.twisting / scales.force)}
         self.metric = space.node_shares * space.filled(sizes)
+        if space.viscous and not static:  # then the stresses have rates too
+            share = 1e-4 / (space.mesh.cells * space.degree * scales.force**2)
+            self.metric += space.filled({"n": share, "M": share / scales.length**2})
         self.C, self.M = CompactMatrix(system.matrix), None if static else CompactMatrix(system.matrix)
         if static:
             shares = np.outer(np.diff(space.mesh.local) / scales.length, lobatto_rule(space.degree)[1])

@@ -5,7 +5,8 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.discrete.system import System
 
-FORCES, MOMENTS = ("n", "point_force", "reaction_force"), ("M", "point_moment", "reaction_moment")
+FORCES = ("n", "n_upwind", "point_force", "reaction_force")
+MOMENTS = ("M", "M_upwind", "point_moment", "reaction_moment")
 
 
 class Scales:
@@ -32,9 +33,12 @@ class Scales:
         loads = sum((np.abs(system.assemble([(term, 1.0)], x)) for term in system.loads), np.zeros_like(x))
         forces, self.torques = distribution.dot(kinds, loads)
         self.applied = (
-            forces + self.torques + imposed_tension + (mass + system.fluid_mass) * length * abs(system.acceleration)
+            forces
+            + self.torques
+            + imposed_tension
+            + (mass + system.flow.fluid_mass) * length * abs(system.flow.accelerations[0])
         )
-        self.force = self.bending + self.applied + system.momentum_flux(mass)
+        self.force = self.bending + self.applied + system.flow.carried(mass, np.abs(system.flow.speeds).max(), 2)
         self.twisting = 1 / (twisting * length**2) if twisting else self.force
         force, moment = self.force, self.force * length
         # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.
@@ -49,6 +53,8 @@ class Scales:
         )
         # An equation times its unknown is a work. Those for unit length also shrink with their cells.
         self.weights = self.units / moment
+        for name in ("n_upwind", "M_upwind"):  # their equations are of the stresses themselves
+            self.weights[space.index[name]] = 1 / self.units[space.index[name]]
         self.weights[space.index["multiplier"]] /= space.node_shares[space.index["r"][:1]]
         self.weights = _power_of_two(self.weights)
         self._measures = np.array(

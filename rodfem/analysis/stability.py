@@ -56,7 +56,9 @@ class Pencils:
 
     @property
     def massless(self) -> bool:
-        return not self._system.distribution.max(self._system.data["rhoA"].max(initial=0) + self._system.fluid_mass)
+        return not self._system.distribution.max(
+            self._system.data["rhoA"].max(initial=0) + self._system.flow.fluid_mass
+        )
 
     def spectrum(self, x: Array, neutral: NeutralMotions, count: int | None) -> Spectrum:
         """With a search for divergent roots beyond the smallest."""
@@ -72,6 +74,8 @@ class Pencils:
 
 def check_start(state: State, analysis: str) -> None:
     instance(state, f"the first argument of {analysis}", State, "a State, such as rf.steady(problem)")
+    if state.solution.rates:
+        raise InputError(f"{analysis} needs a steady state, and this one is in motion")
     if state.acceleration:
         raise InputError(f"{analysis} needs a state that lasts, and this one has an acceleration")
 

@@ -10,6 +10,7 @@ from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.layers import differ, expected_layers, found_layers
 from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
+from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.mesh import Layers, Mesh, place_vertices
 from rodfem.discrete.profile import Profile
@@ -46,7 +47,7 @@ def steady(
         petsc_options: Options of the SNES and its KSP.
     """
     instance(problem, "the first argument of steady", Problem, "an rf.Problem")
-    readings: Readings = {}
+    readings = Readings()
     with reading(readings), option_prefix(petsc_options) as prefix:
         with on_every_rank(problem.comm):
             instance(guess, "guess", State | Curve | None, "a State or a curve")
@@ -93,7 +94,7 @@ class _Solver:
         outline = (mesh.cells, problem.rod.length, problem.rod.degree, self.stations.s, len(problem.loads))
         if comm.size > 1 and any(other != outline for other in comm.allgather(outline)):
             raise InputError("the ranks have different problems: give each its own comm, such as MPI.COMM_SELF")
-        self._system = System(problem, mesh, self.stations, self._acceleration)
+        self._system = System(problem, mesh, self.stations, Flow.steady(problem, self._acceleration))
         self._drawn = start.drawn(self._system)
         self._scales = Scales(self._system, self._drawn, check_steady(self._system))
         self.statistics.unknowns = int(self._system.distribution.sum(self._system.distribution.owned_count))

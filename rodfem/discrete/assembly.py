@@ -79,16 +79,24 @@ def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
 
 
 class Piece:
-    """Consecutive cells on this rank, as a DOLFINx mesh."""
+    """Consecutive cells on this rank, as a DOLFINx mesh; or several copies of them, one after the other."""
 
-    def __init__(self, vertices: Array) -> None:
-        self.count = len(vertices) - 1
-        self._mesh = interval_mesh(MPI.COMM_SELF, np.arange(self.count)[:, None] + [0, 1], vertices)
+    def __init__(self, vertices: Array, copies: int = 1) -> None:
+        self.count = copies * (len(vertices) - 1)
+        starts = np.add.outer(len(vertices) * np.arange(copies), np.arange(len(vertices) - 1)).reshape(-1, 1)
+        self._mesh = interval_mesh(MPI.COMM_SELF, starts + np.arange(2), np.tile(vertices, copies))
+        geometry = self._mesh.geometry
+        self._copy_of, self._x = np.array(geometry.input_global_indices) // len(vertices), geometry.x[:, 0]
+        self._drawn = self._x.copy()
         self._scalar = dolfinx.fem.functionspace(self._mesh, _constant_element())._cpp_object
         order = np.array(self._mesh.topology.original_cell_index, dtype=np.int32)
         self._blocks = cpp.graph.AdjacencyList_int32(order[:, None])
         self._cells = np.argsort(order).astype(np.int32)
         self._spaces: dict[int, Any] = {}
+
+    def stretch(self, factors: Any) -> None:
+        """Scale the arclengths, of all copies alike or of each by its own factor."""
+        self._x[:] = self._drawn * (np.asarray(factors)[self._copy_of] if np.ndim(factors) else factors)
 
     def form(self, kernel: Kernel) -> Any:
         if kernel.entries not in self._spaces:
@@ -110,16 +118,16 @@ def _constant_element() -> Any:
 
 
 @cache
-def unit_cell() -> Piece:
+def unit_cell(copies: int = 1) -> Piece:
     """Point terms are integrals over this cell, of fields that are constant on it."""
-    return Piece(np.array([0.0, 1.0]))
+    return Piece(np.array([0.0, 1.0]), copies)
 
 
 class Assembler:
     """A kernel on a piece, with its data. The data's arrays are indexed (component, cell, Gauss point)."""
 
-    def __init__(self, kernel: Kernel, piece: Piece, data: Mapping[str, Any]) -> None:
-        self._form = piece.form(kernel)
+    def __init__(self, kernel: Kernel, piece: Piece, data: Mapping[str, Any] | None) -> None:
+        self._kernel, self._form = kernel, piece.form(kernel)
         self._packed = {_CELL: np.zeros((piece.count, sum(size for _, size in kernel.coefficients)))}
         self._constants = np.zeros(sum(size for _, size in kernel.constants))
         self._views: dict[str, Array] = {}
@@ -133,7 +141,19 @@ class Assembler:
         for name, size in kernel.constants:
             self._views[name] = self._constants[start : start + size]
             start += size
-        self.update({name: data[name] for name in self._views if name not in (*_UNKNOWNS, "weight", "a")})
+        if data is not None:
+            self.update({name: data[name] for name in self._views if name not in (*_UNKNOWNS, "weight", "a")})
+
+    def replicated(self, copies: Piece) -> "Assembler":
+        """An assembler on copies of this one's piece, each with the data that this one has now."""
+        twin = Assembler(self._kernel, copies, None)
+        twin._constants[:] = self._constants
+        self.copy_to(twin, slice(None))
+        return twin
+
+    def copy_to(self, twin: "Assembler", copy: int | slice) -> None:
+        packed = self._packed[_CELL]
+        twin._packed[_CELL].reshape(-1, *packed.shape)[copy] = packed
 
     def update(self, data: Mapping[str, Any]) -> None:
         for name, numbers in data.items():

@@ -25,6 +25,9 @@ class Mesh:
         self.first, self.last = self.bounds[comm.rank : comm.rank + 2].tolist()
         self.local = vertices[self.first : self.last + 1]
 
+    def stretched(self, factor: float) -> "Mesh":
+        return self if factor == 1 else Mesh(factor * self.vertices, self.comm)
+
     def points(self, fractions: Array) -> Array:
         """Arclengths in this rank's cells, indexed (cell, fraction).
 

@@ -19,11 +19,30 @@ def sample_points(degree: int) -> Array:
     return np.append([0.0, 1.0], gauss_rule(degree)[0])
 
 
+def _coefficients(points: Array) -> Array:
+    """The Legendre coefficients, as columns, of the Lagrange polynomials of points in [0, 1]."""
+    return np.linalg.inv(legendre.legvander(2 * points - 1, len(points) - 1))
+
+
+def lagrange(points: Array, at: Array, order: int = 0) -> Array:
+    """The matrix from values at points in [0, 1] to their polynomial, or a derivative of it, at others."""
+    coefficients = legendre.legder(_coefficients(points), order, scl=2)
+    return legendre.legvander(2 * at - 1, len(coefficients) - 1) @ coefficients
+
+
 @cache
 def _lagrange(degree: int, nodal: bool, order: int) -> Array:
-    """The Legendre coefficients, as columns, of the Lagrange polynomials or of their derivatives."""
-    points = lobatto_rule(degree)[0] if nodal else sample_points(degree)
-    return legendre.legder(np.linalg.inv(legendre.legvander(2 * points - 1, len(points) - 1)), order, scl=2)
+    return legendre.legder(_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2)
+
+
+def at_sample_points(values: Array, nodal: bool = True) -> Array:
+    """From values at the nodes of each cell, or else at its Gauss points."""
+    return values @ _to_sample_points(values.shape[2] - nodal, nodal)
+
+
+@cache
+def _to_sample_points(degree: int, nodal: bool) -> Array:
+    return lagrange((lobatto_rule if nodal else gauss_rule)(degree)[0], sample_points(degree)).T
 
 
 class Profile:
@@ -68,7 +87,7 @@ class Profile:
                 field = np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis) / (end - start) ** order
             if name == "q":
                 inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
-                field = product(field, self.rod.reference_frames(inside))
+                field = product(field, self.rod.reference_frames(inside * (self.rod.length / self.mesh.vertices[-1])))
                 field /= np.sqrt(dot(field, field))
             found.append(field + self.origin[:, None] if name == "r" else field)
         return found

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rodfem.algebra import Array, conjugate, product, rotate, unrotate, vector_part
-from rodfem.discrete.profile import Profile, sample_points
+from rodfem.algebra import Array, conjugate, product, rate, rotate, unrotate, vector_part
+from rodfem.discrete.profile import Profile, at_sample_points, sample_points
 from rodfem.discrete.system import CELLS, System
 from rodfem.errors import on_every_rank
-from rodfem.forms.fields import AT_NODES, PROPERTIES, count, layout
+from rodfem.forms.fields import AT_NODES, PROPERTIES, count, gauss_rule, layout
 from rodfem.forms.material import strains, torque_ratio
 from rodfem.model.values import evaluate
 
@@ -28,34 +28,49 @@ def reactions(system: System, x: Array) -> Array:
     return system.distribution.sum(values)
 
 
-def recover(system: System, x: Array) -> Profile:
-    """The fields of a steady solution. Collective."""
-    space, rod = system.space, system.problem.rod.frozen()
-    s = space.mesh.points(sample_points(rod.degree))
+def recover(system: System, x: Array, *rates: Array) -> Profile:
+    """The fields of a solution, and if it is in motion its first and second rates. Collective."""
+    space, rod, flow = system.space, system.problem.rod.frozen(), system.flow
+    drawn = space.mesh.points(sample_points(rod.degree))
     with on_every_rank(system.problem.comm):
-        at_ends = rod.sample(s[:, :2])
+        at_ends = rod.sample(drawn[:, :2], True, flow.growth, flow.travel)
         dimensions = rod.section.outline.dimensions if rod.section.outline else ()
-        outline = [np.array(evaluate(size, s), ndmin=2)[None] for size in dimensions]
-    properties = {name: _join(at_ends[name], system.data[name]) for name in PROPERTIES}
-    properties = {name: values[0] if PROPERTIES[name] == 1 else values for name, values in properties.items()}
+        material = rod.material_at(drawn, flow.growth, flow.travel)
+        outline = [np.array(evaluate(size, material), ndmin=2)[None] for size in dimensions]
+    properties = {name: _join(at_ends[name], system.data[name]) for name in (*PROPERTIES, "damping")}
+    rhoA, J, c = properties["rhoA"], properties["J"], np.array(flow.speed_at(drawn), ndmin=2)[None]
+    law = properties | {"stiffening": properties["stiffening"][0]}
     fields = {name: space.get(x, name) for name in ("r", "P")}
-    profile = Profile(rod, space.mesh, space.origin, fields)
-    cells = np.repeat(np.arange(space.mesh.first, space.mesh.last), s.shape[1])
-    q = profile.in_cells(s.ravel(), cells, ["q"])[0].reshape(4, *s.shape)
+    profile = Profile(rod, space.mesh.stretched(flow.growth), space.origin, fields)
+    P = at_sample_points(fields["P"])
+    q = product(P, properties["Q0"])
+    r_t = W = np.zeros((3, 1, 1))
+    if rates:
+        r_t, P_t = (at_sample_points(space.get(rates[0], name)) for name in ("r", "P"))
+        W = rate(q, product(P_t, properties["Q0"]))
 
-    force, moment = _end_resultants(system, x, fields["P"][:, :, :2])
+    # Until the end these are the elastic parts, from which the strains follow.
+    viscous = _viscous_stress(system, q, x, *rates)
+    force, moment = _end_resultants(system, fields["P"][:, :, :2], x, *rates)
     N = unrotate(q, np.concatenate([force, space.get(x, "n")], axis=2))
     m = np.concatenate([unrotate(q[:, :, :2], moment), space.get(x, "M")], axis=2)
+    N[:, :, :2] += (unrotate(q, flow.carried(rhoA, c, 1) * r_t) - viscous[0])[:, :, :2]
+    m[:, :, :2] += (c * J * W - viscous[1])[:, :, :2]
     # The unknown M lacks the torque that tension adds.
-    m[2, :, 2:] *= torque_ratio(N, properties)[:, 2:]
-    flux = system.momentum_flux(properties["rhoA"][None])
-    if system.speeds[0] or system.fluid_momentum_flux:
-        _add_flux(N, m, flux, system.speeds[0] ** 2 * properties["J"], properties)
-    stretch, U = strains(N, m, properties)
-    fields |= {"n": rotate(q, N), "m": m, "stretch": stretch, "U": U, "J": properties["J"], "C_M": properties["C_M"]}
-    fields |= {"mass": properties["rhoA"][None] + system.fluid_mass, "momentum flux": flux}
+    m[2, :, 2:] *= torque_ratio(N, law)[:, 2:]
+    flux = flow.carried(rhoA, c, 2)
+    if flux.any() or c.any():
+        _add_flux(N, m, flux, c**2 * J, law)
+    stretch, U = strains(N, m, law)
+    fields |= {"n": rotate(q, N + viscous[0]), "m": m + viscous[1], "stretch": stretch, "U": U, "c": c}
+    fields |= {"V": r_t + c * rotate(q, stretch), "Omega": W + c * U, "shear torque": m[2:] / torque_ratio(N, law)}
+    fields |= {"rhoA": rhoA, "J": J, "C_M": properties["C_M"], "mass": rhoA + flow.fluid_mass, "momentum flux": flux}
+    compliances = np.concatenate(np.broadcast_arrays(properties["C_N"], properties["C_M"]))
+    elastic, viscous = np.concatenate([N, m[:2], fields["shear torque"]]), np.concatenate(viscous)
+    fields["stored"] = (compliances * elastic**2).sum(axis=0, keepdims=True) / 2
+    times = np.where(properties["damping"] > 0, properties["damping"], np.inf)
+    fields["dissipation"] = (compliances * viscous**2).sum(axis=0, keepdims=True) / times
     fields |= {f"size {i}": size for i, size in enumerate(outline)}
-    fields["shear torque"] = m[2:] / torque_ratio(N, properties)
     return profile
 
 
@@ -63,12 +78,24 @@ def _join(at_ends: Array, inside: Array) -> Array:
     return at_ends if at_ends.shape[2] == 1 else np.concatenate([at_ends, inside], axis=2)
 
 
-def _end_resultants(system: System, x: Array, P: Array) -> tuple[Array, Array]:
+def _end_resultants(system: System, P: Array, *states: Array) -> tuple[Array, Array]:
     """The force and the moment at both ends of each cell, less the momentum flux."""
     space, per_node = system.space, count(AT_NODES, system.space.planar)
-    rows = system.residual_blocks(None, x)[CELLS][:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
+    blocks = system.residual_blocks(None, *states)[CELLS]
+    rows = blocks[:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
     force, on_P = (space.embed(name, rows[layout(AT_NODES, space.planar)[name]] * [-1, 1]) for name in ("r", "P"))
     return force, vector_part(product(on_P, conjugate(P))) / 2
+
+
+def _viscous_stress(system: System, q: Array, *states: Array) -> Array:
+    """The viscous force and moment in director components, carried out to the ends of the cells."""
+    space = system.space
+    if not space.viscous:
+        return np.zeros((2, 3, 1, 1))
+    rows = system.assemble([(system.viscous_stress, 1.0)], *states)
+    weights = np.outer(system.flow.growth * np.diff(space.mesh.local), gauss_rule(space.degree)[1])
+    force, moment = (at_sample_points(space.get(rows, name) / weights, nodal=False) for name in ("n", "M"))
+    return np.array([unrotate(q, force), moment])
 
 
 def _add_flux(N: Array, m: Array, linear: Array, angular: Array, properties: Mapping[str, Array]) -> None:

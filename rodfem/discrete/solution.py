@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rodfem.algebra import Array
+from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
@@ -19,19 +20,18 @@ class Solution:
     problem: Problem
     mesh: Mesh
     stations: Stations
-    x: Array
-    speed: float
-    acceleration: float
+    flow: Flow
     readings: Readings
+    x: Array
+    rates: tuple[Array, ...] = ()  # the first and the second, if it is in motion
 
     @staticmethod
-    def of(system: System, x: Array, readings: Readings) -> "Solution":
-        motion = float(system.speeds[0]), system.acceleration
-        return Solution(system.problem, system.space.mesh, system.stations, x, *motion, dict(readings))
+    def of(system: System, x: Array, readings: Readings, *rates: Array) -> "Solution":
+        return Solution(system.problem, system.space.mesh, system.stations, system.flow, readings.copy(), x, rates)
 
     @contextmanager
     def revived(self, dynamic: bool = False) -> Iterator[tuple[System, Readings]]:
         """Its system, while parameters take their values from a copy of its readings. Collective."""
-        readings = dict(self.readings)
+        readings = self.readings.copy()
         with reading(readings):
-            yield System(self.problem, self.mesh, self.stations, self.acceleration, dynamic), readings
+            yield System(self.problem, self.mesh, self.stations, self.flow, dynamic), readings

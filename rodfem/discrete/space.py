@@ -14,6 +14,7 @@ from rodfem.forms.fields import (
     AT_NODES,
     AT_STATION,
     AT_SUPPORT,
+    AT_VERTICES,
     count,
     gauss_rule,
     layout,
@@ -38,27 +39,31 @@ class Space:
         self.index: dict[str, Array] = {}
         self.read_references()
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
+        self.viscous = rod.section.damping.may_be_nonzero
+        self._per_vertex = count(AT_NODES + AT_VERTICES * self.viscous, self.planar)
         size, shared, slots, ghost = self._number_cells()
         self.size = self._number_stations(stations, size)
-        per_vertex = count(AT_NODES, self.planar)
         cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
-        self.distribution = Distribution(mesh.comm, self.size, shared, slots, ghost, cuts * per_vertex)
+        self.distribution = Distribution(mesh.comm, self.size, shared, slots, ghost, cuts * self._per_vertex)
 
     def _number_cells(self) -> tuple[int, Array, Array, Array]:
-        mesh, degree, closed = self.mesh, self.degree, self.rod.closed
+        mesh, degree, closed, per_vertex = self.mesh, self.degree, self.rod.closed, self._per_vertex
         cells, rank = mesh.last - mesh.first, mesh.comm.rank
         per_node, per_point = count(AT_NODES, self.planar), count(AT_GAUSS_POINTS, self.planar)
-        stride, vertex = degree * (per_node + per_point), np.arange(per_node)
+        stride, vertex = degree * (per_node + per_point) + per_vertex - per_node, np.arange(per_vertex)
         # Basix puts both vertices first. Here the second follows the inside, as the first of the next cell.
-        in_cell = np.concatenate([vertex, stride + vertex, np.arange(per_node, stride)])
+        node, upwind = np.split(vertex, [per_node])
+        in_cell = np.concatenate([node, stride + node, np.arange(per_vertex, stride), upwind, stride + upwind])
         ids = np.add.outer(stride * np.arange(cells), in_cell, dtype=np.int32, casting="unsafe")
         wraps = closed and mesh.pieces == 1
         if wraps:
-            ids[-1:, per_node : 2 * per_node] = vertex
+            ids[-1:] %= cells * stride
         self.groups: list[Group] = [(ids, np.arange(cells) + 0.5)]
         self.nodal_entries = nodal = (degree + 1) * per_node
+        self.gauss_entries = slice(nodal, nodal + degree * per_point)
         self._name(AT_NODES, ids[:, :nodal].reshape(cells, degree + 1, per_node))
-        self._name(AT_GAUSS_POINTS, ids[:, nodal:].reshape(cells, degree, per_point))
+        self._name(AT_GAUSS_POINTS, ids[:, self.gauss_entries].reshape(cells, degree, per_point))
+        self._name(AT_VERTICES, ids[:, self.gauss_entries.stop :].reshape(cells, 2 * self.viscous, per_point))
 
         cuts = []  # the local start, the number of the cut, and whether the next rank owns it
         if cells and mesh.pieces > 1:
@@ -67,13 +72,8 @@ class Space:
             if rank < mesh.pieces - 1 or closed:
                 cuts.append((cells * stride, rank, True))
         start, number, ghost = np.array(cuts, dtype=int).reshape(-1, 3, 1).transpose(1, 0, 2)
-        size = cells * stride + (per_node if cells and not wraps else 0)
-        return (
-            size,
-            (start + vertex).ravel(),
-            (per_node * number + vertex).ravel(),
-            np.repeat(ghost == 1, per_node),
-        )
+        size = cells * stride + (per_vertex if cells and not wraps else 0)
+        return size, (start + vertex).ravel(), (per_vertex * number + vertex).ravel(), np.repeat(ghost == 1, per_vertex)
 
     def _number_stations(self, stations: Stations, size: int) -> int:
         mesh, supported = self.mesh, {hold.s for hold in stations.holds}
@@ -103,9 +103,9 @@ class Space:
     def _embedding(self, normal: Array, stations: Stations) -> dict[str, Array]:
         directions, axes = stations.bases
         return {
-            **dict.fromkeys(("r", "n", "point_force"), directions),
+            **dict.fromkeys(("r", "n", "n_upwind", "point_force"), directions),
             "P": np.column_stack([(1, 0, 0, 0), pure(normal)]),
-            "M": unrotate(self.rod.frames(np.array(0.0)), normal)[:, None],
+            **dict.fromkeys(("M", "M_upwind"), unrotate(self.rod.frames(np.array(0.0)), normal)[:, None]),
             "point_moment": axes,
         }
 

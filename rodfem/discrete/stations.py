@@ -47,14 +47,14 @@ class Stations:
         place_of: The arclength of each support and point load, by its `id`.
     """
 
-    def __init__(self, problem: Problem, time: float = 0.0) -> None:
+    def __init__(self, problem: Problem) -> None:
         rod, items = problem.rod, problem.placed
         asked = np.array([arclength(item.at, rod.length, rod.closed) for item in items])
         self.places = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
         self.place_of = dict(zip(map(id, items), nearest(self.places, asked).tolist(), strict=True))
         self.s = sorted({*self.place_of.values(), *(() if rod.closed else (0.0, rod.length))})
         self.bases = _bases(problem.plane)
-        holds = (self._hold(problem, support, time) for support in problem.supports)
+        holds = (self._hold(problem, support) for support in problem.supports)
         self.holds = sorted(holds, key=lambda hold: hold.s)
         for first, second in zip(self.holds, self.holds[1:], strict=False):
             if first.s == second.s:
@@ -69,15 +69,15 @@ class Stations:
         if all(value is None or value.fixed is not None for value in (problem.rod.twist, *values)):
             return self
         stations = copy(self)
-        stations.holds = [self._hold(problem, hold.support, 0.0) for hold in self.holds]
+        stations.holds = [self._hold(problem, hold.support) for hold in self.holds]
         return stations
 
-    def _hold(self, problem: Problem, support: Support, time: float) -> Hold:
+    def _hold(self, problem: Problem, support: Support) -> Hold:
         s = np.array(self.place_of[id(support)])
         drawn = problem.rod.curve.position(s)
-        position = drawn if support.position is None else support.position(None, time)
+        position = drawn if support.position is None else support.position()
         directions, axes = map(_held, (support.free_directions, support.free_axes), self.bases)
-        rotation, frame = support.rotation(None, time), problem.rod.frames(s)
+        rotation, frame = support.rotation(), problem.rod.frames(s)
         return Hold(support, float(s), position, rotation, drawn, np.zeros(3), frame, directions, axes)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.discrete.assembly import Piece, unit_cell
 from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.sampling import sample, upwinding
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.terms import CompiledTerm, Term, built_in, of_load
@@ -21,6 +23,7 @@ from rodfem.forms.fields import Fields, cell_fields, point_fields
 from rodfem.forms.inertia import body_inertia, end_flux, rotary_inertia, translational_inertia
 from rodfem.forms.relaxation import sliding, turning
 from rodfem.forms.stations import station, support
+from rodfem.forms.viscosity import viscosity, viscous_stress
 from rodfem.model.loads import Load
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.problem import Problem
@@ -58,23 +61,21 @@ class System:
     Vectors hold this rank's unknowns, with the shared ones complete. All methods are collective.
 
     Args:
-        acceleration: The rate of the speed.
         dynamic: Whether the forms take the rates of the unknowns, which are otherwise zero.
     """
 
-    def __init__(
-        self, problem: Problem, mesh: Mesh, stations: Stations, acceleration: float = 0.0, dynamic: bool = False
-    ) -> None:
-        self.problem, self.stations, self.acceleration, self._dynamic = problem, stations, acceleration, dynamic
+    def __init__(self, problem: Problem, mesh: Mesh, stations: Stations, flow: Flow, dynamic: bool = False) -> None:
+        self.problem, self.stations, self.flow, self._dynamic = problem, stations, flow, dynamic
         self.structure: list[Term] = []
+        self.viscous: list[Term] = []
         self.inertia: list[Term] = []
         self.loads: list[Term] = []
         self.load_readers: list[Reader] = []
+        self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
         self._support_fraction = 1.0
         with on_every_rank(problem.comm):
             _check_size(problem, mesh)
             self.space = Space(problem, mesh, stations)
-            self._read_flows()
             self._add_sites(mesh)
             self._add_structure()
             masses = self._add_inertia()
@@ -83,46 +84,32 @@ class System:
                     self._add_load(load, masses)
         self.distribution = self.space.distribution
 
-    def refresh(self) -> None:
-        """Read the values of the model again, since a parameter has changed."""
+    def refresh(self, flow: Flow | None = None) -> None:
+        """Read the values of the model again, since a parameter or the time has changed."""
         with on_every_rank(self.problem.comm):
-            self._read_flows()
-            before, self.stations = self.stations, self.stations.reread(self.problem)
-            if self.problem.rod.twist.fixed is None:
-                self.space.read_references()
-            for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
-                changed = self._sample(site.s, everything=False)
-                site.data.update(changed)
-                for term, read in site.terms:
-                    term.update({**changed, **read()})
+            self.reread(flow or self.flow.reread())
 
-    def _read_flows(self) -> None:
-        self.speeds = np.zeros(2) if self.problem.speed is None else self.problem.speed()
-        fluids = [
-            (load.rhoA().item(), load.speed().item()) for load in self.problem.loads if isinstance(load, InternalFlow)
-        ]
-        self.fluid_mass = sum(rhoA for rhoA, _ in fluids)
-        self.fluid_momentum_flux = sum(rhoA * (self.speeds[0] + speed) ** 2 for rhoA, speed in fluids)
-
-    def momentum_flux(self, rhoA: Any) -> Any:
-        """The sum of `ρA v²` over a wall of this mass and the fluids in it."""
-        return rhoA * self.speeds[0] ** 2 + self.fluid_momentum_flux
-
-    def _sample(self, s: Array, everything: bool = True) -> dict[str, Any]:
-        rod, (inlet, outlet) = self.problem.rod, self.speeds
-        data = rod.sample(s, everything) | {
-            "c": inlet if inlet == outlet else inlet + (outlet - inlet) * s / rod.length
-        }
-        if everything:
-            data |= {"s": s, "origin": self.space.origin, "length": rod.length, "c_t": self.acceleration}
-            data |= {"e": (inlet - outlet) / rod.length, "rhoA_t": 0, "J_t": 0}
-            data |= {f"embedding {name}": matrix.ravel() for name, matrix in self.space.embedding.items()}
-        return data
+    def reread(self, flow: Flow) -> None:
+        """The same, for a caller that will itself raise any error on every rank."""
+        grown, self.flow = flow.growth != self.flow.growth, flow
+        before, self.stations = self.stations, self.stations.reread(self.problem)
+        if self.problem.rod.twist.fixed is None:
+            self.space.read_references()
+        if grown and self._cells.piece:
+            self._cells.piece.stretch(flow.growth)
+        for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
+            changed = sample(self.space, flow, site.s, everything=grown and flow.growth == 1)
+            site.data.update(changed)
+            for term, read in site.terms:
+                term.update({**changed, **read()})
 
     def _add_sites(self, mesh: Mesh) -> None:
         rod, space = self.problem.rod, self.space
         piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
-        self._cells = Site(s, piece, CELLS, lambda rates: cell_fields(rod.degree, space.planar, rates), self._sample(s))
+        if piece:
+            piece.stretch(self.flow.growth)
+        fields = partial(cell_fields, rod.degree, space.planar, space.viscous)
+        self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
         self.data = self._cells.data
         self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
         self._supports = [self._point(hold.s, space.support_group, True) for hold in self.stations.holds]
@@ -130,7 +117,7 @@ class System:
     def _point(self, place: float, groups: Mapping[float, int], held: bool) -> Site:
         rod, s, planar = self.problem.rod, np.array([[place]]), self.space.planar
         side = 0 if rod.closed else (place == rod.length) - (place == 0)
-        data = dict(self._stations[place].data) if held else self._sample(s) | {"side": side}
+        data = dict(self._stations[place].data) if held else sample(self.space, self.flow, s) | {"side": side}
         piece = unit_cell() if place in groups else None
         return Site(s, piece, groups.get(place, CELLS), lambda rates: point_fields(planar, rates, held), data)
 
@@ -143,10 +130,25 @@ class System:
         parts: list[tuple[Any, Site]] = [(elasticity, self._cells), (unit_quaternions, self._cells)]
         parts += [(station, site) for site in self._stations.values()]
         self.structure += [self._bind(built_in(effect, site.fields(False)), site) for effect, site in parts]
+        if self.space.viscous:
+            self.viscous.append(self._bind_viscous(viscosity))
         for i, (hold, site) in enumerate(zip(self.stations.holds, self._supports, strict=True)):
             held = {"held reaction_force": hold.directions, "held reaction_moment": hold.axes}
             columns = {name: rows.reshape(-1, 1, 1) for name, rows in held.items()}
             self.structure.append(self._bind(built_in(support, site.fields(False)), site, self._target(i), **columns))
+
+    def _bind_viscous(self, effect: Callable[[Any], Any]) -> Term:
+        compiled = built_in(effect, self._cells.fields(self._dynamic))
+        return self._bind(compiled, self._cells, lambda: upwinding(self.space, self.flow))
+
+    @cached_property
+    def viscous_stress(self) -> Term:
+        """A term whose rows of `n` and `M` are the viscous stresses times the weights of the Gauss points."""
+        with on_every_rank(self.problem.comm):
+            return self._bind_viscous(viscous_stress)
+
+    def _carried(self, matter: InternalFlow | Body, site: Site) -> Reader:
+        return lambda: self.flow.in_place_of_the_wall(matter, site.data)
 
     def _target(self, index: int) -> Reader:
         def read() -> dict[str, Array]:
@@ -159,23 +161,28 @@ class System:
         problem, cells = self.problem, self._cells
         ends = [site for site in self._stations.values() if site.data["side"]]
         masses = [Mass(cells, problem.rod.section.rhoI.may_be_nonzero, dict)]
-        terms: list[tuple[Any, Site, Reader]] = []
-        if self._dynamic or problem.speed is not None or self.acceleration:
-            terms += [(translational_inertia, cells, dict)] + [(rotary_inertia, cells, dict)] * masses[0].rotary
-        if problem.speed is not None:
-            terms += [(end_flux, site, dict) for site in ends]
+
+        def add(effect: Callable[[Any], Any], site: Site, matter: InternalFlow | Body | None = None) -> None:
+            read = self._carried(matter, site) if matter else dict
+            self.inertia.append(self._bind(built_in(effect, site.fields(self._dynamic)), site, read))
+            self.sources[self.inertia[-1]] = matter
+
+        if self._dynamic or problem.speed is not None or self.flow.accelerations[0]:
+            for effect in (translational_inertia, rotary_inertia)[: 1 + masses[0].rotary]:
+                add(effect, cells)
+        for site in ends if problem.speed is not None else ():
+            add(end_flux, site)
         for load in problem.loads:
             if isinstance(load, InternalFlow):
-                masses.append(Mass(cells, False, _carried(load, cells)))
-                terms += [(translational_inertia, cells, masses[-1].read)]
-                terms += [(end_flux, site, _carried(load, site)) for site in ends]
+                masses.append(Mass(cells, False, self._carried(load, cells)))
+                add(translational_inertia, cells, load)
+                for site in ends:
+                    add(end_flux, site, load)
             elif isinstance(load, Body):
                 site = self._stations[self.stations.place_of[id(load)]]
-                masses.append(Mass(site, load.inertia.may_be_nonzero, _carried(load, site)))
-                terms += [(body_inertia, site, masses[-1].read)] * self._dynamic
-        self.inertia += [
-            self._bind(built_in(effect, site.fields(self._dynamic)), site, read) for effect, site, read in terms
-        ]
+                masses.append(Mass(site, load.inertia.may_be_nonzero, self._carried(load, site)))
+                if self._dynamic:
+                    add(body_inertia, site, load)
         return masses
 
     def _add_load(self, load: Load, masses: list[Mass]) -> None:
@@ -186,10 +193,11 @@ class System:
 
             def read(mass: Mass = mass, values: Any = values, turns: bool = compiled.reads("drawn")) -> dict[str, Any]:
                 drawn = {"drawn": self.problem.rod.frames(mass.site.s)} if turns else {}
-                return {**mass.read(), **drawn, **{name: value(mass.site.s) for name, value in values.items()}}
+                return {**mass.read(), **drawn, **{name: value(mass.site.data["s"]) for name, value in values.items()}}
 
             self.loads.append(self._bind(compiled, mass.site, read))
             self.load_readers.append(read)
+            self.sources[self.loads[-1]] = load
 
     def move_supports(self, fraction: float) -> None:
         """Put the supports this part of the way from their start to their target."""
@@ -215,7 +223,12 @@ class System:
                 term.add(blocks[term.group], {"weight": weight, **inputs[term.group], **factors})
 
     def _weighted(self, factor: float, stiffness: float = 1.0) -> list[tuple[Term, float]]:
-        return [(term, stiffness) for term in self.structure] + [(term, factor) for term in self.inertia + self.loads]
+        weights = ((self.structure, stiffness), (self.viscous, 1.0), (self.inertia, factor), (self.loads, factor))
+        return [(term, weight) for terms, weight in weights for term in terms]
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for term, _ in self._weighted(1.0)]
 
     def residual_blocks(self, weighted: Iterable[tuple[Term, float]] | None, *states: Array) -> list[Array]:
         """The parts of the residual by group, of some weighted terms or of all."""
@@ -254,13 +267,9 @@ class System:
             ]
 
 
-def _carried(matter: InternalFlow | Body, site: Site) -> Reader:
-    return lambda: matter.sample(site.data["c"])
-
-
 def _check_size(problem: Problem, mesh: Mesh) -> None:
     """Refuse a piece that cannot fit, before memory runs out."""
-    block = cell_fields(problem.rod.degree, problem.plane is not None, False).size
+    block = cell_fields(problem.rod.degree, problem.plane is not None, False, False).size
     needed = (mesh.last - mesh.first) * block**2 * BYTES_PER_BLOCK_ENTRY
     available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > available:

@@ -86,6 +86,10 @@ class Term:
             if assembler:
                 assembler.update(data)
 
+    @property
+    def residual(self) -> Assembler | None:
+        return self._assemblers[0]
+
     def assembles(self, rank: int) -> bool:
         """Whether this rank has a part of the term's residual (1) or Jacobian (2)."""
         return self._assemblers[rank - 1] is not None

@@ -25,12 +25,15 @@ SIZES = {
     "multiplier": (1, 1),
     "n": (3, 2),
     "M": (3, 1),
+    "n_upwind": (3, 2),
+    "M_upwind": (3, 1),
     "point_force": (3, 2),
     "point_moment": (3, 1),
     "reaction_force": (3, 2),
     "reaction_moment": (3, 1),
 }
 AT_NODES, AT_GAUSS_POINTS = ("r", "P", "multiplier"), ("n", "M")
+AT_VERTICES = ("n_upwind", "M_upwind")  # only in a viscous rod: what the material brings from the cell before
 AT_STATION, AT_SUPPORT = ("point_force", "point_moment"), ("reaction_force", "reaction_moment")
 PROPERTIES = {"C_N": 3, "C_M": 3, "rhoA": 1, "J": 3, "stiffening": 1, "u0": 3, "Q0": 4, "u_reference": 3}
 
@@ -219,9 +222,10 @@ class Fields:
 
 
 class CellFields(Fields):
-    def __init__(self, degree: int, planar: bool, dynamic: bool) -> None:
-        element = cell_element(degree, planar)
-        super().__init__(element, layout(AT_NODES + AT_GAUSS_POINTS, planar), degree, planar, dynamic)
+    def __init__(self, degree: int, planar: bool, viscous: bool, dynamic: bool) -> None:
+        parts = [nodal_element(degree, count(AT_NODES, planar)), gauss_element(degree, count(AT_GAUSS_POINTS, planar))]
+        element = basix.ufl.mixed_element(parts + [nodal_element(1, count(AT_VERTICES, planar))] * viscous)
+        super().__init__(element, layout(AT_NODES + AT_GAUSS_POINTS + AT_VERTICES, planar), degree, planar, dynamic)
         self.s = ufl.SpatialCoordinate(DOMAIN)[0]
         self.r_s = d_ds(self.part("r"))
         # q' = P' ⊗ Q0 + P ⊗ Q0', and the second term turns the frame at the exact rate of the reference.
@@ -255,11 +259,6 @@ class PointFields(Fields):
             dP = ufl.dot(dP, self.constant("embedding P", 4, 2))
         moved = [*self.stored("point_force", self.test), *(dP[i] for i in range(len(dP)))]
         return ufl.as_vector(moved + [0] * (self.size - len(moved)))
-
-
-def cell_element(degree: int, planar: bool) -> Any:
-    nodal, gauss = count(AT_NODES, planar), count(AT_GAUSS_POINTS, planar)
-    return basix.ufl.mixed_element([nodal_element(degree, nodal), gauss_element(degree, gauss)])
 
 
 cell_fields, point_fields = cache(CellFields), cache(PointFields)

@@ -22,7 +22,7 @@ from rodfem.algebra import (
 )
 from rodfem.errors import InputError
 from rodfem.model.checks import direction, real
-from rodfem.model.values import Quantity, along, reading
+from rodfem.model.values import Quantity, Readings, along, reading
 
 TABLE_STEPS = 512  # the least number of steps in a tabulated curve
 STEPS_PER_RADIAN = 40
@@ -170,7 +170,7 @@ def integrate_frames(start: Array, angular_rate: Callable[[Array], Array], grid:
 
 
 def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curve:
-    grid, readings = np.linspace(0, length, TABLE_STEPS + 1), {}  # type: ignore[var-annotated]
+    grid, readings = np.linspace(0, length, TABLE_STEPS + 1), Readings()
     with reading(readings):
         steps = int(STEPS_PER_RADIAN * length * np.linalg.norm(darboux(grid), axis=0).max())
     if readings:

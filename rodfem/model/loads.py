@@ -26,6 +26,7 @@ class Load:
 
     at: Any = None
     acts_on_mass = False
+    dissipates = False  # whether the energy balance books its work as dissipation
 
     def force(self, rod: Fields) -> Vector:
         """The force on the rod, in the fixed frame."""
@@ -118,6 +119,8 @@ class RotatingFrame(Load, Immutable):
 class Drag(Load, Immutable):
     """`−c |w|^(exponent−1) w` per unstretched length, on the normal and the tangential part `w` of the
     velocity of the material relative to the current."""
+
+    dissipates = True
 
     def __init__(self, normal: Any = 0, tangential: Any = 0, exponent: Any = 2, current: Any = (0, 0, 0)) -> None:
         self.normal = Quantity(normal, "the normal coefficient of Drag", 1, "zero or positive")

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from rodfem.model.checks import Immutable
 from rodfem.model.place import check_place
 from rodfem.model.values import Quantity
@@ -18,10 +16,6 @@ class InternalFlow(Immutable):
         self.rhoA = Quantity(rhoA, "rhoA of InternalFlow", 1, "zero or positive")
         self.speed = Quantity(speed, "the speed of InternalFlow")
 
-    def sample(self, wall_speed: Any) -> dict[str, Any]:
-        """What the forms take in place of the rod's own properties."""
-        return {"rhoA": self.rhoA().item(), "J": 0.0, "c": wall_speed + self.speed().item()}
-
 
 class Body(Immutable):
     """A rigid body that turns with the section at its place, where it has its centre of mass.
@@ -33,10 +27,6 @@ class Body(Immutable):
         self.at = check_place(at)
         self.mass = Quantity(mass, f"the mass of {self}", 1, "zero or positive")
         self.inertia = Quantity(inertia, f"the inertia of {self}", 3, "zero or positive", one_for_all=True)
-
-    def sample(self, wall_speed: Any) -> dict[str, Any]:
-        """What the forms take in place of the rod's own properties."""
-        return {"rhoA": self.mass().item(), "J": np.reshape(self.inertia(), (3, 1, 1)), "c": 0.0}
 
     def __repr__(self) -> str:
         return f"Body({self.at!r})"

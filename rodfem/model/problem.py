@@ -42,6 +42,7 @@ class Problem(Immutable):
         self.plane = None if plane is None else direction(plane, "plane")
         self.comm: MPI.Intracomm = MPI.COMM_WORLD if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
+        self.fluids = tuple(load for load in self.loads if isinstance(load, InternalFlow))
         self._check_mass()
         if np.ndim(np.array(speed, dtype=object)) and self.speed and self.speed.entries[0] != self.speed.entries[1]:
             self._check_changing_length()

@@ -52,6 +52,7 @@ class Rod(Immutable):
         # The frames of a loop need not meet where its section is round; else the least twist closes them.
         self._gap = frame_gap(curve) if curve.closed else 0.0
         self._closing_twist = np.pi / 2 - (self._gap + np.pi / 2) % np.pi if oriented else 0.0
+        self._uniform = isinstance(curve, Helical) and (curve.straight or not self.twist.may_be_nonzero)
         rough = not curve.analytic and not curve.joints and self.natural and self.twist.fixed is not None
         self._smooth_reference = self._screw() if rough else None
 
@@ -91,19 +92,36 @@ class Rod(Immutable):
         """The frames `Q0` from which the unknown rotation `P` is measured: `q = P ⊗ Q0`."""
         return self._smooth_reference.quaternion(s) if self._smooth_reference else self.frames(s)
 
-    def sample(self, s: Array, everything: bool = True) -> dict[str, Array]:
-        """The properties at arclengths, by their names in the forms: all, or only those that can change."""
-        properties = self.section.sample(s) if everything or self.section.varies else {}
+    def sample(self, s: Array, everything: bool = True, growth: float = 1.0, travel: float = 0.0) -> dict[str, Array]:
+        """The properties at drawn arclengths, by their names in the forms: all, or only those that can change.
+
+        Args:
+            growth: The length over the drawn one.
+            travel: How much material has come in at the start.
+        """
+        material = self.material_at(s, growth, travel)
+        properties = self.section.sample(material) if everything or self.section.varies else {}
         if properties and not self.curve.directed and not is_isotropic(properties):
             self.require_d1()
-        if everything or self.twist.fixed is None:
-            reference = (self._smooth_reference or self).curvature(s)
-            properties |= {"Q0": self.reference_frames(s), "u_reference": reference}
-            if not self.natural:
-                properties["u0"] = reference
+        redrawn = everything or self.twist.fixed is None
+        if redrawn or growth != 1:
+            properties["u_reference"] = (self._smooth_reference or self).curvature(s) / growth
+        if redrawn:
+            properties["Q0"] = self.reference_frames(s)
         if self.natural and (everything or self.natural.fixed is None):
-            properties["u0"] = self.natural(s)
+            properties["u0"] = self.natural(material)
+        elif not self.natural and (redrawn or (material is not s and not self._uniform)):
+            # Material from beyond the drawing is curved as its nearer end is.
+            properties["u0"] = (
+                properties["u_reference"] if material is s else self.curvature(material.clip(0, self.length))
+            )
         return properties
+
+    def material_at(self, s: Array, growth: float, travel: float) -> Array:
+        """Where the material that is now at these drawn arclengths was at the start."""
+        if growth == 1 and not travel:
+            return s
+        return (s - travel) % self.length if self.closed else growth * s - travel
 
     def _screw(self) -> Helical:
         """Frames that turn evenly and close as the drawn ones do.

@@ -11,14 +11,15 @@ from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.checks import Immutable
 from rodfem.model.outline import Outline, Rectangle, Tube
-from rodfem.model.values import Number, Quantity, apply
+from rodfem.model.values import Number, Quantity, apply, same_places
 
 
 class Section(Immutable):
     """A section by its stiffnesses and inertias.
 
     `EI` and `rhoI` are one number or a pair about `d1, d2`; `GA` is one number or a pair along them.
-    An infinite stiffness is imposed exactly, so the defaults give a Kirchhoff rod.
+    An infinite stiffness is imposed exactly, so the defaults give a Kirchhoff rod. `damping` is a time: the
+    viscous stress is that times the rate at which the elastic stress in the material changes.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Section(Immutable):
         GA: Any = inf,
         rhoA: Any = 0,
         rhoI: Any = 0,
+        damping: Any = 0,
         outline: Outline | None = None,
     ) -> None:
         if isinstance(EI, int | float) and EI == 0:
@@ -40,44 +42,62 @@ class Section(Immutable):
         self.GA = Quantity(GA, "GA", 2, "positive", infinite=True, one_for_all=True)
         self.rhoA = Quantity(rhoA, "rhoA", 1, "zero or positive")
         self.rhoI = Quantity(rhoI, "rhoI", 2, "zero or positive", one_for_all=True)
+        self.damping = Quantity(damping, "damping", 1, "zero or positive")
         self.outline = outline
         # Tension stiffens torsion by this much, the square of the polar radius of gyration.
         self.stiffening = Quantity(sum(outline.I) / outline.A if outline else 0, "(I1 + I2) / A")
-        self.varies = any(value.fixed is None for value in (self.EI, self.GJ, self.EA, self.GA, self.rhoA, self.rhoI))
+        self.varies = any(
+            value.fixed is None for value in (self.EI, self.GJ, self.EA, self.GA, self.rhoA, self.rhoI, self.damping)
+        )
 
     @staticmethod
-    def circle(radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None) -> Section:
+    def circle(
+        radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None, damping: Any = 0
+    ) -> Section:
         """A solid round section."""
-        return _of_material(Tube(_size(radius, "radius"), 0.0), E, nu, rho, shear_factor)
+        return _of_material(Tube(_size(radius, "radius"), 0.0), E, nu, rho, shear_factor, damping)
 
     @staticmethod
     def tube(
-        outer_radius: Any, inner_radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None
+        outer_radius: Any,
+        inner_radius: Any,
+        *,
+        E: Any,
+        nu: Any = 0.3,
+        rho: Any = 0,
+        shear_factor: Any = None,
+        damping: Any = 0,
     ) -> Section:
         """A hollow round section."""
         outer = _size(outer_radius, "outer_radius")
         inner = apply(_inside, Quantity(inner_radius, "inner_radius", 1, "zero or positive")[0], outer)
-        return _of_material(Tube(outer, inner), E, nu, rho, shear_factor)
+        return _of_material(Tube(outer, inner), E, nu, rho, shear_factor, damping)
 
     @staticmethod
-    def rectangle(width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None) -> Section:
+    def rectangle(
+        width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None, damping: Any = 0
+    ) -> Section:
         """A solid section with `width` along `d1` and `height` along `d2`."""
-        return _of_material(Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor)
+        return _of_material(
+            Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor, damping
+        )
 
-    def sample(self, s: Array, time: float = 0.0) -> dict[str, Array]:
+    def sample(self, s: Array) -> dict[str, Array]:
         """The properties at arclengths, by their names in the forms."""
 
         def diagonal(pair: Array, third: Array) -> Array:
             return np.array(np.broadcast_arrays(pair[0], pair[1], third[0]))
 
-        rotary = self.rhoI(s, time)
-        return {
-            "C_N": 1 / diagonal(self.GA(s, time), self.EA(s, time)),
-            "C_M": 1 / diagonal(self.EI(s, time), self.GJ(s, time)),
-            "rhoA": self.rhoA(s, time),
-            "J": diagonal(rotary, rotary[:1] + rotary[1:]),
-            "stiffening": self.stiffening(s, time),
-        }
+        with same_places():
+            rotary = self.rhoI(s)
+            return {
+                "C_N": 1 / diagonal(self.GA(s), self.EA(s)),
+                "C_M": 1 / diagonal(self.EI(s), self.GJ(s)),
+                "rhoA": self.rhoA(s),
+                "J": diagonal(rotary, rotary[:1] + rotary[1:]),
+                "stiffening": self.stiffening(s),
+                "damping": self.damping(s),
+            }
 
     def __repr__(self) -> str:
         names = ("EI", "GJ", "EA", "GA", "rhoA", "rhoI")
@@ -106,7 +126,7 @@ def _poisson(nu: Any) -> Any:
     return nu
 
 
-def _of_material(outline: Outline, E: Any, nu: Any, rho: Any, shear_factor: Any) -> Section:
+def _of_material(outline: Outline, E: Any, nu: Any, rho: Any, shear_factor: Any, damping: Any) -> Section:
     young, poisson = _size(E, "E"), apply(_poisson, Quantity(nu, "nu")[0])
     density, shear = Quantity(rho, "rho", 1, "zero or positive")[0], young / (2 + 2 * poisson)
     if shear_factor is None:
@@ -120,5 +140,6 @@ def _of_material(outline: Outline, E: Any, nu: Any, rho: Any, shear_factor: Any)
         GA=factor * shear * outline.A,
         rhoA=density * outline.A,
         rhoI=[density * moment for moment in outline.I],
+        damping=damping,
         outline=outline,
     )

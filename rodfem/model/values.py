@@ -14,8 +14,25 @@ from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.checks import Rule, components, real
 
-Readings = dict["Parameter", float]
+
+class Readings(dict["Parameter", float]):
+    """The values of the parameters, and the time.
+
+    Attributes:
+        functions: If not None, collects the functions of time that are called.
+    """
+
+    time = 0.0
+    functions: set[Callable[[float], Any]] | None = None
+
+    def copy(self) -> Readings:
+        readings = Readings(self)
+        readings.time = self.time
+        return readings
+
+
 _readings: ContextVar[Readings | None] = ContextVar("readings", default=None)
+_tables: ContextVar[dict[Any, Array] | None] = ContextVar("tables", default=None)
 
 
 @contextmanager
@@ -26,6 +43,16 @@ def reading(readings: Readings) -> Iterator[None]:
         yield
     finally:
         _readings.reset(token)
+
+
+@contextmanager
+def same_places() -> Iterator[None]:
+    """Promise that all arclengths are the same meanwhile, so that a function in many formulas is sampled once."""
+    token = _tables.set({})
+    try:
+        yield
+    finally:
+        _tables.reset(token)
 
 
 def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., Any]:
@@ -41,7 +68,7 @@ def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> 
 class Value:
     """A number that is evaluated when an analysis needs it."""
 
-    def evaluate(self, s: Array | None, time: float) -> Any:
+    def evaluate(self, s: Array | None) -> Any:
         """One number, or one for each arclength. `s` is None for a quantity of the whole rod."""
         raise NotImplementedError
 
@@ -93,7 +120,7 @@ class Parameter(Value):
     def value(self, value: float) -> None:
         self._value = real(value, f"the value of {self.name}", infinite=True)
 
-    def evaluate(self, s: Array | None, time: float) -> float:
+    def evaluate(self, s: Array | None) -> float:
         return self.value
 
     def __repr__(self) -> str:
@@ -104,8 +131,8 @@ class Formula(Value):
     def __init__(self, function: Callable[..., Any], *arguments: Number) -> None:
         self.function, self.arguments = function, arguments
 
-    def evaluate(self, s: Array | None, time: float) -> Any:
-        arguments = [evaluate(argument, s, time) for argument in self.arguments]
+    def evaluate(self, s: Array | None) -> Any:
+        arguments = [evaluate(argument, s) for argument in self.arguments]
         with np.errstate(all="ignore"):  # whoever uses the result checks it, and can name it
             return self.function(*arguments)
 
@@ -116,23 +143,30 @@ class UserFunction(Value):
     def __init__(self, function: Callable[[float], Any], of_arclength: bool) -> None:
         self.function, self.of_arclength = function, of_arclength
 
-    def evaluate(self, s: Array | None, time: float) -> Array:
-        return self.table(s, time, 1, False)[0]
+    def evaluate(self, s: Array | None) -> Array:
+        return self.table(s, 1, False)[0]
 
-    def table(self, s: Array | None, time: float, size: int, one_for_all: bool) -> Array:
+    def table(self, s: Array | None, size: int, one_for_all: bool) -> Array:
         """The `size` components, on the first axis."""
         if not self.of_arclength:
-            return np.array(self._row(time, s, time, size, one_for_all))
+            readings = _readings.get()
+            if readings is not None and readings.functions is not None:
+                readings.functions.add(self.function)
+            return np.array(self._row(0.0 if readings is None else readings.time, s, size, one_for_all))
         if s is None:
             raise InputError("it is one number for the whole rod, so it cannot be given by rf.along")
-        rows = [self._row(place, None, time, size, one_for_all) for place in s.ravel().tolist()]
-        return np.array(rows).T.reshape(size, *s.shape)
+        known = _tables.get()
+        if known is None or (self, size) not in known:
+            rows = [self._row(place, None, size, one_for_all) for place in s.ravel().tolist()]
+            known = {} if known is None else known
+            known[self, size] = np.array(rows).T.reshape(size, *s.shape)
+        return known[self, size]
 
-    def _row(self, argument: float, s: Array | None, time: float, size: int, one_for_all: bool) -> list[Any]:
+    def _row(self, argument: float, s: Array | None, size: int, one_for_all: bool) -> list[Any]:
         try:
             result = self.function(argument)
-            entries = (result,) if isinstance(result, float) else np.ravel(np.array(result, dtype=object))
-            row = [e.evaluate(s, time) if isinstance(e, Value) else float(e) for e in entries]
+            entries = (result,) if isinstance(result, float | int) else np.ravel(np.array(result, dtype=object))
+            row = [e.evaluate(s) if isinstance(e, Value) else float(e) for e in entries]
         except Exception as error:
             variable = "s" if self.of_arclength else "t"
             raise InputError(f"its function failed at {variable} = {argument:g}: {error!r}") from error
@@ -150,8 +184,8 @@ def along(function: Callable[[float], Any]) -> Value:
     return UserFunction(function, of_arclength=True)
 
 
-def evaluate(value: Number, s: Array | None = None, time: float = 0.0) -> Any:
-    return value.evaluate(s, time) if isinstance(value, Value) else value
+def evaluate(value: Number, s: Array | None = None) -> Any:
+    return value.evaluate(s) if isinstance(value, Value) else value
 
 
 def apply(function: Callable[..., Any], *arguments: Number) -> Number:
@@ -187,16 +221,16 @@ class Quantity:
         plain = self.whole is None and not any(isinstance(entry, Value) for entry in self.entries)
         self.fixed: Array | None = np.array(self.entries) if plain else None
 
-    def __call__(self, s: Array | None = None, time: float = 0.0) -> Array:
+    def __call__(self, s: Array | None = None) -> Array:
         """The components on the first axis, with the axes of `s` after it (of length 1 if uniform)."""
         spread = (slice(None),) + (None,) * np.ndim(s)  # type: ignore[arg-type]
         if self.fixed is not None:
             return self.fixed[spread]
         try:
             if self.whole is not None:
-                table = self.whole.table(s, time, self.size, self.one_for_all)
+                table = self.whole.table(s, self.size, self.one_for_all)
             else:
-                table = np.array(np.broadcast_arrays(*(evaluate(entry, s, time) for entry in self.entries)))
+                table = np.array(np.broadcast_arrays(*(evaluate(entry, s) for entry in self.entries)))
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
         for extreme in (table.min(), table.max()) if table.size else ():
@@ -219,8 +253,8 @@ class _Component(Value):
     def __init__(self, quantity: Quantity, index: int) -> None:
         self.quantity, self.index = quantity, index
 
-    def evaluate(self, s: Array | None, time: float) -> Any:
-        return self.quantity(s, time)[self.index]
+    def evaluate(self, s: Array | None) -> Any:
+        return self.quantity(s)[self.index]
 
 
 def number(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> Number:

@@ -48,7 +48,10 @@ def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: 
 
     if color not in columns:
         raise InputError(f"color must be one of {', '.join(columns)}, not {color!r}")
-    points, drawn = np.column_stack([columns[axis] for axis in "xyz"]), state.problem.rod.curve.position(columns["s"]).T
+    points, drawn = (
+        np.column_stack([columns[axis] for axis in "xyz"]),
+        state.problem.rod.curve.position(columns["s"] / state.solution.flow.growth).T,
+    )
     axes = visible_axes(np.vstack([points, drawn]), state.length, ax)
     ax = ax or new_axes(len(axes) == 3, managed)
     ax.plot(*drawn[:, axes].T, color="0.7", linestyle="--", linewidth=1, label="drawn", zorder=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from rodfem.model.place import arclength
 from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.supports import Support
 from rodfem.model.values import Parameter, reading
-from rodfem.results import export, functions, plot
+from rodfem.results import export, functions, integrals, plot
 from rodfem.results.statistics import Statistics
 
 
@@ -46,16 +47,18 @@ class State:
 
     Attributes:
         length: The unstretched length.
-        speed, acceleration: `v` and `v_t`.
+        speed, acceleration: `v` and `v_t`, at the start of the rod.
+        time: Zero for a steady state.
     """
 
     def __init__(
         self, solution: Solution, statistics: Statistics, recovered: tuple[Profile, Array] | None = None
     ) -> None:
         self.solution, self.statistics, self._recovered = solution, statistics, recovered
-        self.problem, self.length = solution.problem, solution.problem.rod.length
-        self.speed, self.acceleration = solution.speed, solution.acceleration
-        self.holds, self.places = solution.stations.holds, solution.stations.places
+        self.problem, self.time, flow = solution.problem, solution.readings.time, solution.flow
+        self.length, self.speed, self.acceleration = flow.length, float(flow.speeds[0]), float(flow.accelerations[0])
+        self.holds = [replace(hold, s=hold.s * flow.growth) for hold in solution.stations.holds]
+        self.places = solution.stations.places * flow.growth
 
     @property
     def parameters(self) -> dict[Parameter, float]:
@@ -65,7 +68,7 @@ class State:
     @property
     def vertices(self) -> Array:
         """The arclengths of the vertices of the mesh."""
-        return self.solution.mesh.vertices.copy()
+        return self.solution.mesh.vertices * self.solution.flow.growth
 
     @property
     def profile(self) -> Profile:
@@ -74,8 +77,11 @@ class State:
     def _recover(self) -> tuple[Profile, Array]:
         """Most states along a path are never looked at, so theirs waits for the first query."""
         if self._recovered is None:
-            with self.solution.revived() as (system, _):
-                self._recovered = recover(system, self.solution.x), reactions(system, self.solution.x)
+            with self.solution.revived(dynamic=bool(self.solution.rates)) as (system, _):
+                self._recovered = (
+                    recover(system, self.solution.x, *self.solution.rates),
+                    reactions(system, self.solution.x),
+                )
         return self._recovered
 
     def position(self, s: Any) -> Array:
@@ -109,15 +115,23 @@ class State:
 
     def velocity(self, s: Any, side: int = 1) -> Array:
         """The velocity of the material."""
-        return self.speed * _rows(rotate(*self._fields(s, "q", "stretch", side=side)))
+        return _rows(self._fields(s, "V", side=side)[0])
+
+    def angular_velocity(self, s: Any, side: int = 1) -> Array:
+        """That of the material, in the fixed frame."""
+        return _rows(rotate(*self._fields(s, "q", "Omega", side=side)))
+
+    def momentum(self) -> Wrench:
+        """The momentum of the rod's own material, and its angular momentum about the origin."""
+        return Wrench(*np.split(integrals.momenta(self.profile), 2))
 
     def inertia(self, s: Any, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
         the balance laws. The force includes that of an internal flow."""
-        names = ("q", "mass", "momentum flux", "J", "U", "U'", "stretch", "stretch'")
-        q, (mass,), (flux,), J, u, u_s, *stretch = self._fields(s, *names, side=side)
+        names = ("q", "mass", "momentum flux", "c", "J", "U", "U'", "stretch", "stretch'")
+        q, (mass,), (flux,), (speed,), J, u, u_s, *stretch = self._fields(s, *names, side=side)
         force = convective_force(flux, 1, 0, u, *stretch) + convective_force(mass, 0, self.acceleration, u, *stretch)
-        moment = convective_moment(J, self.speed, self.acceleration, u, u_s)
+        moment = convective_moment(J, speed, self.acceleration, u, u_s)
         return Wrench(_rows(rotate(q, force)), _rows(rotate(q, moment)))
 
     def stress(self, s: Any, side: int = 1) -> Stress:
@@ -139,7 +153,7 @@ class State:
 
     def reaction(self, support: Support | str | float) -> Wrench:
         """The force and the moment that a support exerts on the rod. Give the support, or its place."""
-        with reading(self.parameters):
+        with reading(self.solution.readings.copy()):
             s = None if isinstance(support, Support) else arclength(support, self.length, self.problem.rod.closed)
         for hold, (force, moment) in zip(self.holds, self._recover()[1], strict=True):
             if hold.support is support or (s is not None and abs(hold.s - s) <= SAME_PLACE * self.length):
