@@ -1,9 +1,11 @@
 """Geometrically exact elastic rods whose material runs along the rod, for DOLFINx."""
 
 from rodfem.analysis.campbell import campbell
+from rodfem.analysis.floquet import floquet
 from rodfem.analysis.follow import follow
 from rodfem.analysis.modes import modes
 from rodfem.analysis.sensitivity import sensitivity
+from rodfem.analysis.simulate import load, simulate
 from rodfem.analysis.steady import steady
 from rodfem.errors import InputError, SolveError
 from rodfem.forms.fields import Fields
@@ -18,6 +20,7 @@ from rodfem.model.shapes import arc, circle, helix, join, line, polyline, slack
 from rodfem.model.spline import spline
 from rodfem.model.supports import Clamp, Hinge, Pin
 from rodfem.model.values import Parameter, along
+from rodfem.results.history import History
 from rodfem.results.modes import Modes
 from rodfem.results.path import Event, Path
 from rodfem.results.state import State
@@ -32,6 +35,7 @@ __all__ = [
     "Force",
     "Gravity",
     "Hinge",
+    "History",
     "InputError",
     "InternalFlow",
     "LineLoad",
@@ -53,13 +57,16 @@ __all__ = [
     "circle",
     "convective_force",
     "convective_moment",
+    "floquet",
     "follow",
     "helix",
     "join",
     "line",
+    "load",
     "modes",
     "polyline",
     "sensitivity",
+    "simulate",
     "slack",
     "spline",
     "steady",

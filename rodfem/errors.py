@@ -12,9 +12,10 @@ class InputError(ValueError):
 
 
 class SolveError(RuntimeError):
-    """An analysis found no converged result. From `follow`, its `path` has what was found until then."""
+    """An analysis found no converged result. What was found until then is its `path` or its `history`."""
 
     path: Any = None
+    history: Any = None
 
 
 @contextmanager

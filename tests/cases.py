@@ -136,3 +136,21 @@ def balloon(speed, omega=1, **options):
     section = rf.Section(EI=1e-9, GJ=1e-9, rhoA=1)
     rod = rf.Rod(rf.slack(ORIGIN, (0.25, 0, 1), 1.2, X), section, "straight", cells=24)
     return rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end")], [rf.RotatingFrame(omega * Z)], **options)
+
+
+def wire(cells=3, degree=None, **options):
+    """A steel wire that a tip force swings far in space."""
+    section = rf.Section.circle(2e-3, E=2.1e11, nu=0.3, rho=7850, shear_factor=0.9)
+    force = (0, lambda t: 4 * np.sin(np.pi * t / 0.4) ** 2, lambda t: 3 * np.sin(np.pi * t / 0.8) ** 2)
+    return span(section, [rf.Clamp("start")], [rf.Force("end", force)], cells=cells, degree=degree, **options)
+
+
+def struck_belt(cells=3, degree=6, **options):
+    section, pins = rf.Section(EI=0.01, GJ=0.01, EA=1e4, rhoA=1), [rf.Pin("start"), rf.Pin("end", 1.0001 * X)]
+    pulse = rf.LineLoad((0, lambda t: 0.5 * np.sin(np.pi * t) ** 2 * (t < 1), 0))
+    return span(section, pins, [pulse], 0.5, cells, degree, plane=Z, **options)
+
+
+def deploying(load, cells=6, **options):
+    pulse = rf.LineLoad((0, lambda t: load * np.sin(np.pi * t) ** 4 * (t < 1), 0))
+    return span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Clamp("start")], [pulse], (0.5, 0), cells, **options)

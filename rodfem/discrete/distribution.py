@@ -43,7 +43,7 @@ class Distribution:
     def add_shares(self, x: Array) -> Array:
         """Give each shared entry, in place, the sum of its parts on all ranks."""
         if self.comm.size > 1:
-            interface = np.zeros(self.interface_size, x.dtype)
+            interface = np.zeros((self.interface_size, *x.shape[1:]), x.dtype)
             interface[self.slots] = x[self.shared]
             x[self.shared] = self.sum(interface)[self.slots]
         return x

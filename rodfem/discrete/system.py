@@ -128,8 +128,9 @@ class System:
     def _add_structure(self) -> None:
         # A kernel has one quadrature rule only: FFCx can mix up the values, or the names, of two.
         parts: list[tuple[Any, Site]] = [(elasticity, self._cells), (unit_quaternions, self._cells)]
-        parts += [(station, site) for site in self._stations.values()]
         self.structure += [self._bind(built_in(effect, site.fields(False)), site) for effect, site in parts]
+        self.passing_on = [self._bind(built_in(station, site.fields(False)), site) for site in self._stations.values()]
+        self.structure += self.passing_on
         if self.space.viscous:
             self.viscous.append(self._bind_viscous(viscosity))
         for i, (hold, site) in enumerate(zip(self.stations.holds, self._supports, strict=True)):

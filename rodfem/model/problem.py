@@ -12,7 +12,7 @@ from rodfem.model.loads import Load
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.rod import Rod
 from rodfem.model.supports import Support
-from rodfem.model.values import Quantity
+from rodfem.model.values import Quantity, Value
 
 AnyLoad = Load | InternalFlow | Body
 
@@ -36,15 +36,18 @@ class Problem(Immutable):
         comm: MPI.Intracomm | None = None,
     ) -> None:
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
-        self.speed = None if speed is None else Quantity(speed, "speed", 2, one_for_all=True)
+        self.speed = None if speed is None else _speeds(speed)
         self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
         self.loads: tuple[AnyLoad, ...] = _members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
         self.plane = None if plane is None else direction(plane, "plane")
         self.comm: MPI.Intracomm = MPI.COMM_WORLD if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
         self.fluids = tuple(load for load in self.loads if isinstance(load, InternalFlow))
+        self.bodies = tuple(load for load in self.loads if isinstance(load, Body))
         self._check_mass()
-        if np.ndim(np.array(speed, dtype=object)) and self.speed and self.speed.entries[0] != self.speed.entries[1]:
+        pair = self.speed.entries if self.speed and np.ndim(np.array(speed, dtype=object)) else (0, 0)
+        self.changes_length = pair[0] != pair[1] and speed[0] is not speed[1]
+        if self.changes_length:
             self._check_changing_length()
 
     @property
@@ -69,6 +72,11 @@ class Problem(Immutable):
         for item in self.placed:
             if not isinstance(item.at, str):
                 raise InputError(f'the length changes, so {item} must be at "start" or "end"')
+
+
+def _speeds(given: Any) -> Quantity:
+    """One function is one speed, so that it is plain from the problem whether the length changes."""
+    return Quantity([given] * 2 if callable(given) or isinstance(given, Value) else given, "speed", 2, one_for_all=True)
 
 
 def _members(given: Any, name: str, kind: Any, example: str) -> tuple[Any, ...]:

@@ -53,6 +53,7 @@ class Rod(Immutable):
         self._gap = frame_gap(curve) if curve.closed else 0.0
         self._closing_twist = np.pi / 2 - (self._gap + np.pi / 2) % np.pi if oriented else 0.0
         self._uniform = isinstance(curve, Helical) and (curve.straight or not self.twist.may_be_nonzero)
+        self.varies = section.varies or (self.natural.fixed is None if self.natural else not self._uniform)
         rough = not curve.analytic and not curve.joints and self.natural and self.twist.fixed is not None
         self._smooth_reference = self._screw() if rough else None
 

@@ -237,6 +237,15 @@ class Quantity:
             real(extreme, self.name, self.rule, self.infinite)
         return table[spread] if table.ndim == 1 else table
 
+    def depends_on_time(self) -> bool:
+        """For a quantity of the whole rod."""
+        present = _readings.get()
+        readings = Readings() if present is None else present.copy()
+        readings.functions = set()
+        with reading(readings):
+            self()
+        return bool(readings.functions)
+
     @property
     def may_be_nonzero(self) -> bool:
         return self.fixed is None or bool(self.fixed.any())

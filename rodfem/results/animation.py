@@ -1,15 +1,18 @@
-"""A mode in motion."""
+"""Modes and runs in motion."""
 
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rodfem.algebra import Array
 from rodfem.results import files, plot
 
 if TYPE_CHECKING:
+    from rodfem.results.history import History
     from rodfem.results.modes import Modes
 
 FRAMES = 36
@@ -17,8 +20,6 @@ FRAMES = 36
 
 def animate_mode(modes: Modes, i: int, path: str | os.PathLike[str] | None) -> Any:
     """The centreline over its steady shape, with ticks along `d1` where the mode twists. Collective."""
-    from matplotlib.animation import FuncAnimation, PillowWriter  # slow to import
-
     state = modes.state
     target = None if path is None else files.checked_target(state.problem.comm, path, [".gif"])
     s = np.linspace(0, state.length, 241)
@@ -36,19 +37,36 @@ def animate_mode(modes: Modes, i: int, path: str | os.PathLike[str] | None) -> A
         return np.vstack([points, *ticks * np.where(tick.any(), 1, np.nan)])
 
     lines = np.array([line(k / FRAMES) for k in range(FRAMES)])
+    ratio = modes.damping_ratios[i].round(6) + 0
+    title = f"mode {i}: frequency {modes.frequencies[i]:.5g}, damping ratio {ratio:.3g}"
+    return _animate(state.problem.comm, lines, steady, state.length, [title] * FRAMES, target)
+
+
+def animate_history(history: History, times: Array, target: Path) -> None:
+    """Collective."""
+    states = history.states(times)
+    lines = np.array([state.position(np.linspace(0, state.length, 241)) for state in states])
+    length = history.first.flow.length
+    _animate(history.first.problem.comm, lines, lines[0], length, [f"t = {time:.4g}" for time in times], target)
+
+
+def _animate(comm: Any, lines: Array, backdrop: Array, length: float, titles: list[str], target: Path | None) -> Any:
+    from matplotlib.animation import FuncAnimation, PillowWriter  # slow to import
+
     everywhere = lines.reshape(-1, 3)[np.isfinite(lines[..., 0]).ravel()]
-    axes = plot.visible_axes(everywhere, state.length, None)
-    ax = plot.new_axes(len(axes) == 3, managed=path is None)
-    ax.plot(*everywhere[:, axes].T, linewidth=0)
-    ax.plot(*steady[:, axes].T, color="0.7", linestyle="--", linewidth=1)
+    axes = plot.visible_axes(everywhere, length, None)
+    ax = plot.new_axes(len(axes) == 3, managed=target is None)
+    ax.plot(*np.array([everywhere.min(axis=0), everywhere.max(axis=0)])[:, axes].T, linewidth=0)
+    ax.plot(*backdrop[:, axes].T, color="0.7", linestyle="--", linewidth=1)
     (artist,) = ax.plot(*lines[0][:, axes].T, color="C0", linewidth=2)
     plot.label_space(ax, axes)
-    ax.set_title(
-        f"mode {i}: frequency {modes.frequencies[i]:.5g}, damping ratio {modes.damping_ratios[i].round(6) + 0:.3g}"
-    )
-    show = artist.set_data_3d if len(axes) == 3 else artist.set_data
-    animation = FuncAnimation(ax.figure, lambda k: show(*lines[k][:, axes].T), FRAMES, interval=50)
+
+    def show(frame: int) -> Any:
+        (artist.set_data_3d if len(axes) == 3 else artist.set_data)(*lines[frame][:, axes].T)
+        return [artist, ax.set_title(titles[frame])]
+
+    animation = FuncAnimation(ax.figure, show, len(lines), interval=50)
     if target:
-        files.write(state.problem.comm, target, lambda partial: animation.save(partial, PillowWriter(20), dpi=80))
+        files.write(comm, target, lambda partial: animation.save(partial, PillowWriter(20), dpi=80))
     animation._draw_was_started = True  # else Matplotlib warns on the ranks that did not write it
     return animation

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.results import files, plot
+from rodfem.results import checkpoint, files, plot
 from rodfem.results.solid import solid
 
 if TYPE_CHECKING:
@@ -69,9 +69,14 @@ def _vtu(state: State) -> Callable[[Path], Any]:
     return lambda path: solid(along, outline, state.length).write(path, "vtu")
 
 
+def _checkpoint(state: State) -> Callable[[Path], Any]:
+    arrays = checkpoint.arrays(state.solution)
+    return lambda path: np.savez(path, **arrays)
+
+
 def _picture(state: State) -> Callable[[Path], Any]:
     figure = plot.draw(state, table(state, plot.sparse_rows(rows(state))), "tension", None, managed=False)
     return lambda path: figure.savefig(path, dpi=150)
 
 
-_WRITERS = {".vtu": _vtu, ".csv": _csv, ".png": _picture, ".pdf": _picture, ".svg": _picture}
+_WRITERS = {".vtu": _vtu, ".csv": _csv, ".npz": _checkpoint, ".png": _picture, ".pdf": _picture, ".svg": _picture}

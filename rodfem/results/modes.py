@@ -1,6 +1,7 @@
 """Small motions about a steady state."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from rodfem.algebra import Array, conjugate, dot, product, vector_part
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.space import Space
 from rodfem.errors import InputError, on_every_rank
-from rodfem.model.checks import whole
+from rodfem.model.checks import real, whole
 from rodfem.results import animation
 from rodfem.results.state import State
 
@@ -38,7 +39,10 @@ class Modes:
         # These go on past the count to the end of a repeated root, which a sensitivity needs whole.
         self.all_eigenvalues, self.all_vectors = roots
         self.eigenvalues = self.all_eigenvalues[:count].copy()
-        self._profiles = [_normalised(space, state.solution.x, vector) for vector in self.all_vectors[:count]]
+        x = state.solution.x
+        self._vectors = [_normalised(space, x, vector) for vector in self.all_vectors[:count]]
+        fields = [{"P": space.get(x, "P"), "r": space.get(v, "r"), "dP": space.get(v, "P")} for v in self._vectors]
+        self._profiles = [Profile(space.rod, space.mesh, np.zeros(3), nodal) for nodal in fields]
 
     def __len__(self) -> int:
         return len(self.eigenvalues)
@@ -64,16 +68,25 @@ class Modes:
         """The complex rotation vector that goes with `shape`, in the fixed frame. Collective."""
         return np.moveaxis(_spin(*self._fields(i, s, "P", "dP")), 0, -1)
 
+    def excite(self, i: int, amplitude: float) -> State:
+        """The state moved along `amplitude × shape(i, s)`, with that mode's velocity, to `simulate` from."""
+        vector = real(amplitude, "amplitude") * self._vectors[self._number(i)]
+        solution, rate = self.state.solution, self.eigenvalues[i] * vector
+        moved = replace(solution, x=solution.x + vector.real, rates=(rate.real, (self.eigenvalues[i] * rate).real))
+        return State(moved, self.state.statistics)
+
     def animate(self, i: int, path: str | os.PathLike[str] | None = None) -> Any:
         """One period of a mode as a Matplotlib animation, which is also written to a `.gif` path. Collective."""
         return animation.animate_mode(self, i, path)
 
-    def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
+    def _number(self, i: int) -> int:
         with on_every_rank(self.state.problem.comm):
             if not len(self):
                 raise InputError("there are no modes, since the model has no mass")
-            profile = self._profiles[whole(i, "the number of a mode", -len(self), len(self) - 1)]
-        return profile.at(self.state.arclengths(s), names)
+            return whole(i, "the number of a mode", -len(self), len(self) - 1)
+
+    def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
+        return self._profiles[self._number(i)].at(self.state.arclengths(s), names)
 
     def __repr__(self) -> str:
         return f"<Modes, {'stable' if self.stable else 'unstable'}, of frequencies {self.frequencies}>"
@@ -83,16 +96,12 @@ def _spin(P: Array, dP: Array) -> Array:
     return 2 * vector_part(product(dP, conjugate(P))) / dot(P, P)
 
 
-def _normalised(space: Space, x: Array, vector: Array) -> Profile:
-    fields = {"r": space.get(vector, "r"), "dP": space.get(vector, "P")}
-    P, peaks = space.get(x, "P"), []
-    for motion in (fields["r"], _spin(P, fields["dP"])):
+def _normalised(space: Space, x: Array, vector: Array) -> Array:
+    peaks = []
+    for motion in (space.get(vector, "r"), _spin(space.get(x, "P"), space.get(vector, "P"))):
         nodes = motion.reshape(3, -1).T
         mine = nodes[np.linalg.norm(nodes, axis=1).argmax()] if len(nodes) else np.zeros(3)
         peaks.append(max(space.mesh.comm.allgather(mine), key=np.linalg.norm))
     twists = np.linalg.norm(peaks[0]) < 1e-6 * space.rod.length * np.linalg.norm(peaks[1])
     peak = peaks[int(twists)]
-    factor = np.exp(-1j * np.angle(peak[np.abs(peak).argmax()])) / np.linalg.norm(peak)
-    return Profile(
-        space.rod, space.mesh, np.zeros(3), {"P": P} | {name: factor * field for name, field in fields.items()}
-    )
+    return vector * np.exp(-1j * np.angle(peak[np.abs(peak).argmax()])) / np.linalg.norm(peak)

@@ -30,6 +30,11 @@ class Wrench(NamedTuple):
     moment: Array
 
 
+class Energy(NamedTuple):
+    stored: float
+    kinetic: float
+
+
 class Stress(NamedTuple):
     """The largest stresses in a section. `von_mises` joins the other two as if they were at one point."""
 
@@ -125,6 +130,10 @@ class State:
         """The momentum of the rod's own material, and its angular momentum about the origin."""
         return Wrench(*np.split(integrals.momenta(self.profile), 2))
 
+    def energy(self) -> Energy:
+        """That of the rod's own material."""
+        return Energy(*integrals.integrate(self.profile, integrals.energy_densities, *integrals.ENERGY_FIELDS)[:2])
+
     def inertia(self, s: Any, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
         the balance laws. The force includes that of an internal flow."""
@@ -169,7 +178,8 @@ class State:
         return plot.draw(self, self.table(plot.sparse_rows(export.rows(self))), color, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the solid rod for ParaView (`.vtu`), the table (`.csv`) or the plot (`.png`, `.pdf`, `.svg`)."""
+        """Write the solid rod for ParaView (`.vtu`), a checkpoint (`.npz`), the table (`.csv`) or
+        the plot (`.png`, `.pdf`, `.svg`)."""
         export.save(self, path)
 
     @cached_property

@@ -132,3 +132,27 @@ def test_follow_and_sensitivity():
     rate = (frequency(2.3 + 1e-6) - frequency(2.3 - 1e-6)) / 2e-6
     assert rf.sensitivity(rf.modes(state), load).frequencies == pytest.approx([rate], rel=1e-6)
     assert rf.campbell(state, load, [1, 2]).frequencies[:, 0] == pytest.approx([frequency(1), frequency(2)], rel=1e-6)
+
+
+def test_runs_agree_and_resume_on_other_ranks(tmp_path):
+    def problem(comm):
+        section = rf.Section(EI=1, GJ=1, EA=300, rhoA=rf.along(lambda s: 1 + 0.2 * np.sin(s)), damping=0.02)
+        loads = [rf.Body("end", 0.5), rf.Gravity((0, lambda t: t * (t < 0.1), 0))]
+        return span(section, [rf.Clamp("start")], loads, (0.5, 0), cells=3, degree=3, plane=Z, comm=comm)
+
+    path = WORLD.bcast(tmp_path) / "run.npz"
+    shared, alone = (
+        rf.simulate(problem(WORLD), 0.2, 1e-3, checkpoint=path),
+        rf.simulate(problem(MPI.COMM_SELF), 0.2, 1e-3),
+    )
+    assert_agree(shared.state(0.15), alone.state(0.15))
+    assert_agree(rf.load(path, problem(MPI.COMM_SELF)), alone.state(0.2))
+    assert_agree(rf.load(path, problem(WORLD)), alone.state(0.2))
+    assert shared.energy().work == pytest.approx(alone.energy().work)
+
+
+def test_a_function_that_fails_on_one_rank_ends_the_run_on_all():
+    load = rf.LineLoad((0, lambda t: t / (WORLD.rank > 0 or t < 0.1), 0))
+    with pytest.raises(rf.SolveError, match="ZeroDivision") as failure:
+        rf.simulate(span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Pin(0)], [load], cells=4), 1, 1e-3)
+    assert 0 < failure.value.history.end < 0.1

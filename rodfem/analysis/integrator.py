@@ -1,0 +1,210 @@
+"""Steps whose length follows the accuracy that is asked for."""
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, rotate
+from rodfem.analysis.consistent import make_consistent
+from rodfem.analysis.radau import Radau
+from rodfem.analysis.scales import Scales
+from rodfem.analysis.timeline import Timeline
+from rodfem.discrete.profile import lagrange
+from rodfem.discrete.step import NODES, STAGES, START_RATE, Step
+from rodfem.discrete.system import System
+from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.model.values import Readings
+
+ROUNDING = 3e-13  # of the length
+ALLOWED = 2.5  # the estimate of a step, over the tolerance
+NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
+_GUESS_FROM = [0, 2, 3, 5]  # nodes of the last step; a cubic extrapolates more safely than all of them
+_EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
+
+
+class Sizes:
+    """Measures changes of shape against the size of the motion so far, over the length of the rod.
+
+    Motion across the rod is measured on its own: a slight vibration matters even while the rod is paid out.
+    """
+
+    def __init__(self, system: System, x: Array, tolerance: float) -> None:
+        space, rod = system.space, system.problem.rod
+        self._distribution, self._tolerance, self._start = system.distribution, tolerance, x
+        self._positions, self._length = space.index["r"].reshape(len(space.index["r"]), -1), rod.length
+        tangents = np.zeros(space.size)
+        space.put(tangents, "r", rotate(space.frames(x), E3))
+        self._tangents = tangents[self._positions]
+        # Sections without inertia follow the centreline, and need no control of their own.
+        rotary = rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in system.problem.bodies)
+        self._rotations = space.index["P"].ravel() if rotary else np.zeros(0, int)
+        self.motion = np.zeros(2)
+
+    def of(self, changes: Array) -> Array:
+        """The largest displacement, and the largest across the rod or of a rotation."""
+        moved = changes[:, self._positions]
+        across = moved - self._tangents * (moved * self._tangents).sum(axis=1, keepdims=True)
+        turned = 0.05 * np.abs(changes[:, self._rotations]).max(initial=0)
+        sizes = np.abs(moved).max(initial=0) / self._length, max(np.abs(across).max(initial=0) / self._length, turned)
+        return self._distribution.max(np.array(sizes))
+
+    def including(self, states: Array) -> Array:
+        return np.maximum(self.motion, self.of(states - self._start))
+
+    def allowed(self, motion: Array) -> Array:
+        return np.maximum(self._tolerance * np.minimum(1, np.maximum(motion, (motion[1], 1e-6 * motion[0]))), ROUNDING)
+
+
+class Integrator:
+    """Takes a system from a time to `until`, step by step. All methods are collective.
+
+    Attributes:
+        time, x, w, material: Where it has got to.
+    """
+
+    def __init__(self, system: System, readings: Readings, x: Array, w: Array, until: float, tolerance: float) -> None:
+        self._system, self._tolerance, self.until = system, tolerance, until
+        self.time, self.x, self.w = readings.time, x, w
+        self.material, self._span = np.array([system.flow.growth, system.flow.travel]), until - readings.time
+        comm = system.problem.comm
+        readings.functions = set()
+        system.refresh()
+        functions, readings.functions = readings.functions, None
+        with on_every_rank(comm):
+            self._timeline = Timeline(functions, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))
+        found = comm.allgather((len(functions), self._timeline.jumps, self._timeline.extremes, self._timeline.duty))
+        self.jumps = sorted({jump for _, jumps, _, _ in found for jump in jumps})
+        extremes, duty = sorted({time for _, _, times, _ in found for time in times}), min(part[3] for part in found)
+
+        scales = Scales(system, x, 0.0)
+        self.radau = Radau(system, readings, scales, x, any(part[0] for part in found))
+        mass = system.distribution.max(system.data["rhoA"].max(initial=0)) + system.flow.fluid_mass
+        mass = mass * scales.length + sum(body.mass().item() for body in system.problem.bodies)
+        self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
+        self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance), 0, np.inf
+        self._start, self._all_jumps = (self.time, self.material), list(self.jumps)
+        self.restart()
+        self._expect_motion(extremes, duty)
+
+    def _expect_motion(self, times: list[float], duty: float) -> None:
+        """A motion that starts from nothing is measured against a modest part of what its loads will drive."""
+        radau, system, still = self.radau, self._system, np.zeros_like(self.x)
+        present = system.residual(self.x, still, still)
+        radau.factorise_real(4 / self._span)
+        for time in times:
+            radau.set_time(time, self.material)
+            response = self.sizes.of(radau.real.solve(system.residual(self.x, still, still) - present)[None])
+            self.sizes.motion = np.maximum(self.sizes.motion, 0.1 * duty * np.minimum(np.nan_to_num(response), 1))
+        radau.set_time(self.time, self.material)
+
+    def restart(self, speeds_before: Array | None = None) -> None:
+        self.x, self.w = make_consistent(
+            self.radau, self.time, self.x, self.w, self.material, speeds_before, self._typical
+        )
+        self._last: Step | None = None
+        self._length = 0.02 * self._typical
+
+    def advance(self) -> Step:
+        self._pass_jumps()
+        goal = min(self.jumps[0][0], self.until) if self.jumps else self.until
+        goal = self.until if self.until - goal <= 1e-11 * self._span else goal
+        while True:
+            if self._length < 1e-12 * self._span:
+                raise SolveError(
+                    "the time step has shrunk to nothing: the motion is singular here, or the mesh too coarse"
+                )
+            left, self._length = goal - self.time, min(self._length, self.longest)
+            end = goal if left < 1.1 * self._length else self.time + min(self._length, left / 2)
+            length = end - self.time
+            times = np.append(self.time + length * NODES[:-1], end)
+            misfit = self._system.distribution.max(self._timeline.misfit(times)) / (10 * self._tolerance)
+            if misfit > 1 or self._shrinking(length) > 1:
+                self._length = length * (0.5 if misfit <= 1 else max(0.3, 0.8 * misfit ** (-1 / (STAGES + 1))))
+                continue
+            step, error = self.attempt(end)
+            factor = 0.5 if step is None else np.clip(0.85 * (error + 1e-9) ** (-1 / (STAGES + 1)), 0.2, 4)
+            if step and error <= 1:
+                break
+            self._length, self._rejected = length * factor, 2
+        if self._rejected or self.radau.contraction > 0.25:
+            factor = min(factor, 1.0)
+        factor = min(factor, 0.9 * (misfit + 1e-9) ** (-1 / (STAGES + 1)))
+        # Keeping the length keeps the factorisations.
+        self._length, self._rejected = length * (1 if 1 <= factor < 1.2 else factor), max(0, self._rejected - 1)
+        self.accept(step)
+        return step
+
+    def _shrinking(self, length: float) -> float:
+        """The loss of length in a step, over the most that one may take."""
+        inlet, outlet = self._system.flow.speeds
+        return float((outlet - inlet) * length / (0.25 * self.material[0] * self._system.problem.rod.length))
+
+    def attempt(self, end: float) -> tuple[Step | None, float]:
+        """The step to a time, and its estimated error over the allowed one."""
+        guess, sizes = self._guess(end), self.sizes
+        allowed = np.maximum(NEWTON * sizes.allowed(sizes.including(guess[-1:])), ROUNDING / 30)
+        step = self.radau.step(
+            self.time, end, guess, self.w, self.material, lambda change: (sizes.of(change) / allowed).max()
+        )
+        if step is None or step.material[:, 0].min() <= 0:
+            return None, np.inf
+        # The polynomial of a step need not start at the velocity that the rod has. The mismatch is about ten
+        # times the error between the stages, which is larger than that at the end.
+        mismatch = START_RATE @ (step.x[1:] - step.x[0]) - (end - self.time) * self.w
+        self._motion = sizes.including(step.x[1:])
+        return step, float((sizes.of(mismatch) / (ALLOWED * sizes.allowed(self._motion))).max())
+
+    def accept(self, step: Step) -> None:
+        if self._last is None:
+            # Forces take part in no derivative, so their first values come from the stages.
+            forces = self._system.space.filled({"r": 1, "P": 1}) == 0
+            step.x[0, forces] = _EXTRAPOLATION @ step.x[1:, forces]
+        self.time, self.x, self.w, self.material, self._last = step.end, step.x[-1], step.w[-1], step.material[-1], step
+        self.sizes.motion = self._motion
+
+    def _guess(self, end: float) -> Array:
+        ahead = (end - self.time) * NODES[:, None]
+        if self._last is None:
+            return self.x + ahead * self.w
+        last, length = self._last, self._last.end - self._last.start
+        guess = self.x + lagrange(NODES[_GUESS_FROM], 1 + ahead[:, 0] / length) @ (last.x[_GUESS_FROM] - self.x)
+        guess[0] = self.x
+        return guess
+
+    def replay(self, x: Array, w: Array, ends: list[float]) -> Array:
+        """The last unknowns and rates from other first ones, by given steps, so that they are a smooth map of them."""
+        (self.time, self.material), self.x, self.w, self.jumps, self._last = (
+            self._start,
+            x,
+            w,
+            list(self._all_jumps),
+            None,
+        )
+        self.radau.set_time(self.time, self.material)
+        self.radau.contraction = 1.0
+        for end in ends:
+            self._pass_jumps()
+            step, _ = self.attempt(end)
+            if step is None:
+                raise SolveError("a perturbed motion did not converge")
+            self.accept(step)
+        return np.array([self.x, self.w])
+
+    def check_period(self, period: float) -> None:
+        with on_every_rank(self._system.problem.comm):
+            if not self._timeline.repeats_after(period):
+                raise InputError(f"the functions of time in this problem do not have the period {period:g}")
+
+    def _pass_jumps(self) -> None:
+        while self.jumps and self.jumps[0][0] - self.time <= 1e-11 * self._span:
+            self._jump(self.jumps.pop(0)[1])
+
+    def _jump(self, after: float) -> None:
+        before = self.radau.set_time(self.time, self.material).all_speeds
+        holds, self.time = self._system.stations.holds, after
+        self.radau.set_time(after, self.material)
+        for old, new in zip(holds, self._system.stations.holds, strict=True):
+            moved = np.append((new.position - old.position) / self._system.flow.length, new.rotation - old.rotation)
+            if np.abs(moved).max() > 1e-8:
+                raise InputError(
+                    f"{new.support} jumps at t = {after:.9g}, which takes infinite energy: move it in some time"
+                )
+        self.restart(before)

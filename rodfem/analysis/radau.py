@@ -1,0 +1,181 @@
+"""One implicit time step, by simplified Newton iteration on the chain solver."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.analysis.neutral import SPIN, Symmetries
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.chain import BlockMatrix, ChainSolver
+from rodfem.discrete.flow import Flow
+from rodfem.discrete.linear import Operator
+from rodfem.discrete.stages import Stages
+from rodfem.discrete.step import INTEGRALS, NODES, RATES, STAGES, Step
+from rodfem.discrete.system import System
+from rodfem.errors import InputError, on_every_rank
+from rodfem.model.values import Readings
+
+# The stages decouple into one real system and two complex ones.
+_ROOTS, _VECTORS = np.linalg.eig(RATES)
+_KEPT = np.argsort(_ROOTS.imag)[STAGES // 2 :]
+SHIFTS, _INTO = _ROOTS[_KEPT], np.linalg.inv(_VECTORS)[_KEPT]
+_BACK = _VECTORS[:, _KEPT] * np.where(SHIFTS.imag > 0, 2, 1)
+MOST_ITERATIONS = 12
+
+
+class Shifted:
+    """Solves with `K + μ C + μ² M`, the spin of massless sections held. All methods are collective."""
+
+    def __init__(self, system: System, scales: Scales, gauges: int, kind: type) -> None:
+        self._size, self._padding = system.space.size, np.zeros(gauges)
+        self._work = scales.force * scales.length
+        self._operator = Operator(
+            BlockMatrix(system.space.groups, kind), system.distribution, gauges, scales.units, scales.weights
+        )
+        self._solver = ChainSolver(self._operator.matrix, self._operator.distribution, self._operator.weights)
+
+    def factorise(self, matrices: Array, shift: complex, gauge: Array) -> None:
+        values = self._operator.matrix.values
+        if np.iscomplexobj(values):
+            factors = np.array([1, shift, shift**2])
+            np.matmul(matrices.T, np.column_stack([factors.real, factors.imag]), out=values.view(float).reshape(-1, 2))
+        else:
+            np.matmul(shift.real ** np.arange(3), matrices, out=values)
+        if len(gauge):
+            self._operator.set_border(slice(None), gauge, self._work * gauge)
+        self._solver.factorise()
+
+    def solve(self, rhs: Array) -> Array:
+        return (
+            self._solver.solve(np.append(rhs, self._padding))[: self._size]
+            if len(self._padding)
+            else self._solver.solve(rhs)
+        )
+
+
+class Radau:
+    """All methods are collective.
+
+    Args:
+        timed: Whether anything in the model depends on the time.
+    """
+
+    def __init__(self, system: System, readings: Readings, scales: Scales, x: Array, timed: bool) -> None:
+        self.system, self.readings, self.scales = system, readings, scales
+        problem, self._symmetries = system.problem, Symmetries(system, scales)
+        self._changing = timed or (problem.speed is not None and (problem.changes_length or problem.rod.varies))
+        rotary = problem.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in problem.bodies)
+        # A bent viscous rod resists the spin of its sections, though it has no inertia.
+        resists = system.space.viscous and scales.sizes(x * system.space.filled({"M": 1}))[1] > 1e-9
+        self._gauges = int(not rotary and not resists and self._symmetries.allow_spin(x))
+        self.real = Shifted(system, scales, self._gauges, float)
+        self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
+        self._stages, self._matrices = Stages(system, STAGES), np.empty((3, len(system.matrix.values)))
+        self._factorised, self.contraction = 0.0, 1.0
+        self.iterations = self.factorisations = 0
+
+    def set_time(self, time: float, material: Array, accelerations: Array | float = 0.0) -> Flow:
+        self.readings.time = time
+        with on_every_rank(self.system.problem.comm):
+            flow = Flow.steady(self.system.problem)
+            self.system.reread(Flow.moved(flow, accelerations + 0 * flow.all_speeds, *material))
+        return self.system.flow
+
+    def linearise(self, *states: Array) -> None:
+        for values, factors in zip(self._matrices, np.eye(3), strict=True):
+            values[:] = self.system.jacobian(*states, a=factors).values
+        self._gauge = np.zeros((0, len(states[0])))
+        if self._gauges:
+            self._gauge = (self._symmetries.motion(np.eye(7)[SPIN], states[0]) * self._symmetries.metric)[None]
+        self._factorised = 0.0
+
+    def factorise_real(self, shift: float) -> None:
+        self.real.factorise(self._matrices, shift, self._gauge)
+        self._factorised = 0.0
+
+    def step(
+        self, start: float, end: float, guess: Array, w: Array, material: Array, error_of: Callable[[Array], float]
+    ) -> Step | None:
+        """The step, or None if its iteration does not converge.
+
+        Args:
+            guess: The unknowns at the start and, roughly, at the stages.
+            error_of: The size of a change of the stages, against what may be left of their error.
+        """
+        length, x = end - start, guess[0]
+        step = Step(start, end, guess, np.tile(w, (STAGES + 1, 1)), *self._flows(start, end, material))
+        changes, states = guess[1:] - x, np.empty((3, STAGES, len(x)))
+        last = 0.0
+        for iteration in range(MOST_ITERATIONS):
+            np.add(x, changes, out=states[0])
+            np.matmul(RATES / length, changes, out=states[1])
+            np.matmul(RATES / length, states[1] - w, out=states[2])
+            if not iteration:
+                self._prepare(step, states)
+            residuals = self._stages.residuals(states)
+            decoupled = _INTO @ residuals
+            parts = [
+                solver.solve(rhs if i else rhs.real)
+                for i, (solver, rhs) in enumerate(zip(self._solvers, decoupled, strict=True))
+            ]
+            correction = (_BACK @ np.array(parts)).real
+            changes -= correction
+            self.iterations += 1
+            error = error_of(correction)
+            if not np.isfinite(error) or (iteration > 2 and error > last and error > 1):
+                break
+            # The forces lag behind the shape, so the first two corrections tell nothing of the rate.
+            self.contraction = min(error / last, 0.9) if iteration > 1 and last else 0.0
+            if error * (self.contraction / (1 - self.contraction) if iteration > 1 else 1) <= 1 and (
+                iteration or not error
+            ):
+                step.x = np.vstack([x, x + changes])
+                step.w[1:] = RATES @ changes / length
+                self._check_spin(residuals[-1])
+                return step
+            last = error
+        self.contraction = 1.0
+        return None
+
+    def _flows(self, start: float, end: float, material: Array) -> tuple[Array, Array]:
+        """The speeds at the nodes of a step, and the growth and travel that follow from them."""
+        problem, speeds = self.system.problem, np.tile(self.system.flow.all_speeds, (STAGES + 1, 1))
+        self._present = [self.system.flow] * (STAGES + 1)
+        if self._changing and (problem.speed is not None or problem.fluids):
+            with on_every_rank(problem.comm):
+                for i, time in enumerate(np.append(start + (end - start) * NODES[:-1], end).tolist()):
+                    self.readings.time = time
+                    self._present[i] = Flow.steady(problem)
+            speeds = np.array([flow.all_speeds for flow in self._present])
+        rates = np.column_stack([(speeds[1:, 0] - speeds[1:, 1]) / problem.rod.length, speeds[1:, 0]])
+        return speeds, np.vstack([material, material + (end - start) * INTEGRALS @ rates])
+
+    def _prepare(self, step: Step, states: Array) -> None:
+        """Read the model at each stage, and factorise at the middle one unless the old factors still serve."""
+        length, middle, times = step.end - step.start, STAGES // 2, step.times.tolist()
+        if self._changing:
+            # The rate of a speed is that of its polynomial, so the two cannot disagree.
+            accelerations = RATES @ (step.speeds[1:] - step.speeds[0]) / length
+            with on_every_rank(self.system.problem.comm):
+                for stage in (*range(middle), *range(middle + 1, STAGES), middle):
+                    self.readings.time = times[stage + 1]
+                    self.system.reread(
+                        Flow.moved(self._present[stage + 1], accelerations[stage], *step.material[stage + 1])
+                    )
+                    self._stages.take(stage)
+        if abs(length - self._factorised) > 1e-3 * length or self.contraction > 0.02:
+            self.linearise(*states[:, middle])
+            for solver, shift in zip(self._solvers, SHIFTS, strict=True):
+                solver.factorise(self._matrices, shift / length, self._gauge)
+            self._factorised = length
+            self.factorisations += 1
+
+    def _check_spin(self, residual: Array) -> None:
+        if self._gauges:
+            spin = self._gauge[0] / np.where(self._symmetries.metric > 0, self._symmetries.metric, np.inf)
+            if abs(self.system.distribution.dot(spin, residual)) > 1e-3 * self.scales.force * self.scales.length:
+                raise InputError(
+                    "a torque spins the rod about its centreline, where it has no inertia: "
+                    "give the section rhoI, or hold the spin with a support"
+                )

@@ -1,0 +1,164 @@
+"""Motion in time."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rodfem.analysis import start as first_values
+from rodfem.analysis.admissible import check_model
+from rodfem.analysis.consistent import added_rates, standing_rates
+from rodfem.analysis.integrator import Integrator
+from rodfem.analysis.layers import expected_layers
+from rodfem.analysis.progress import progress_bar
+from rodfem.analysis.recorder import Condition, FileName, Recorder
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.flow import Flow
+from rodfem.discrete.mesh import Mesh, place_vertices
+from rodfem.discrete.solution import Solution
+from rodfem.discrete.stations import Stations
+from rodfem.discrete.system import System
+from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.model.checks import instance, real, whole
+from rodfem.model.loads import RotatingFrame
+from rodfem.model.problem import Problem
+from rodfem.model.values import Readings, reading
+from rodfem.results import checkpoint as checkpoints
+from rodfem.results.history import History
+from rodfem.results.state import State
+from rodfem.results.statistics import Statistics
+
+SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether
+
+
+def simulate(
+    start: State | Problem,
+    until: float,
+    tol: float = 1e-6,
+    velocity: Any = (0, 0, 0),
+    angular_velocity: Any = (0, 0, 0),
+    stop: Callable[[State], Any] | None = None,
+    output: FileName | None = None,
+    frames: int = 100,
+    checkpoint: FileName | None = None,
+) -> History:
+    """The motion from a state, or from the drawn shape of a problem, to the time `until`. Collective.
+
+    Args:
+        tol: The error in time, relative to the size of the motion.
+        velocity, angular_velocity: Fixed-frame vectors, or `rf.along` them, that are added at the start.
+        stop: A function of the state. The run ends where it becomes True, or where a number from it changes sign.
+        output: A `.pvd` file for ParaView, which gets `frames` states at even times as the run goes, or a `.gif`.
+        checkpoint: An `.npz` file that is kept up to date, for `rf.load`.
+
+    Raises:
+        SolveError: If the run cannot go on. Its `history`, like that of a `KeyboardInterrupt`, has all until then.
+    """
+    instance(start, "the first argument of simulate", State | Problem, "a State or a Problem")
+    problem = start if isinstance(start, Problem) else start.problem
+    readings = Readings() if isinstance(start, Problem) else start.solution.readings.copy()
+    with on_every_rank(problem.comm):
+        until, tol, frames = real(until, "until"), real(tol, "tol", "positive"), whole(frames, "frames", 2)
+        if until <= readings.time:
+            raise InputError(f"until = {until:g} must be after the start, which is at t = {readings.time:g}")
+        if not 1e-12 <= tol <= 0.1:
+            raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
+        if stop is not None and not callable(stop):
+            raise InputError(f"stop must be a function of the state, not {stop!r}")
+    with reading(readings), np.errstate(all="ignore"):
+        system, x, w = prepare(start)
+        integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
+        statistics = Statistics(int(system.distribution.sum(system.distribution.owned_count)))
+        history = History(Solution.of(system, integrator.x, readings, integrator.w, 0 * x), statistics)
+        recorder = Recorder(history, until, output, frames, checkpoint)
+        try:
+            _run(integrator, history, recorder, stop)
+        except KeyboardInterrupt as interrupt:
+            # Ranks are interrupted at different places, so with several the last checkpoint must do.
+            if problem.comm.size == 1:
+                recorder.finish()
+            interrupt.history = history  # type: ignore[attr-defined]
+            raise
+        except (InputError, SolveError, OSError) as error:
+            failure = SolveError(f"the run ended at t = {history.end:.9g}: {error}")
+            failure.history = history
+            if not isinstance(error, OSError):
+                recorder.finish()
+            raise failure from error
+        finally:
+            statistics.iterations = integrator.radau.iterations
+        recorder.finish()
+    return history
+
+
+def load(path: FileName, problem: Problem) -> State:
+    """The state in a checkpoint of this problem, on any number of ranks. `simulate` goes on from it. Collective."""
+    instance(problem, "the second argument of load", Problem, "the rf.Problem of the checkpoint")
+    return State(checkpoints.read(instance(path, "path", str | os.PathLike, "a file name"), problem), Statistics())
+
+
+def prepare(start: State | Problem) -> tuple[System, Any, Any]:
+    """The dynamic system, and the unknowns and their rates before they are made consistent."""
+    if isinstance(start, State):
+        solution = start.solution
+        system, x = System(solution.problem, solution.mesh, solution.stations, solution.flow, True), solution.x
+        w = solution.rates[0] if solution.rates else standing_rates(system, x)
+        check_model(system, start.problem.speed is not None and _ever_flows(system))
+    else:
+        system = _drawn_system(start)
+        x = first_values.drawn(system)
+        w = standing_rates(system, x)
+    for item in system.problem.loads:
+        if isinstance(item, RotatingFrame) and item.omega.depends_on_time() | item.center.depends_on_time():
+            raise InputError("a RotatingFrame must turn steadily: to speed up, move the supports in a fixed frame")
+    return system, x, w
+
+
+def _ever_flows(system: System) -> bool:
+    speed = system.problem.speed
+    return speed is not None and (speed.depends_on_time() or bool(system.flow.speeds.any()))
+
+
+def _drawn_system(problem: Problem) -> System:
+    rod, comm = problem.rod, problem.comm
+    with on_every_rank(comm):
+        stations, flow = Stations(problem), Flow.steady(problem)
+        mesh = Mesh(place_vertices(rod, stations.places, {}), comm)
+        for hold in stations.holds:
+            offset = np.append(hold.directions @ (hold.position - hold.start_position) / rod.length, hold.rotation)
+            if np.abs(offset).max() > 1e-7:
+                raise InputError(
+                    f"{hold.support} is not where the rod is drawn at t = 0: start from rf.steady(problem), "
+                    "or move the support there in time"
+                )
+    system = System(problem, mesh, stations, flow, True)
+    scales = Scales(system, first_values.drawn(system), check_model(system, _ever_flows(system)))
+    if not isinstance(rod.cells, np.ndarray) and (
+        layers := expected_layers(rod, stations, scales.applied, scales.bending)
+    ):
+        system = System(problem, Mesh(place_vertices(rod, stations.places, layers), comm), stations, flow, True)
+    return system
+
+
+def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Callable[[State], Any] | None) -> None:
+    start, comm = integrator.time, history.first.problem.comm
+    condition = stop and Condition(history, stop)
+    with progress_bar(comm, "simulate") as bar:
+        while integrator.time < integrator.until and not history.stopped:
+            step = integrator.advance()
+            history.append(step)
+            if condition and (time := condition.met_in(step)) is not None:
+                history.stop_at(time)
+            recorder.update()
+            bar((step.end - start) / (integrator.until - start))
+            length, loss = step.material[-1, 0] * history.first.problem.rod.length, np.diff(step.speeds[-1, :2]).item()
+            if (
+                step.material[-1, 0] < SHORTEST
+                and length <= loss * (integrator.until - step.end) * (1 + 1e-9)
+                and not history.stopped
+            ):
+                raise SolveError(
+                    f"the length of the rod reaches zero at about t = {step.end + length / loss:.6g}, and only "
+                    f"{length:.3g} is left. End the run before that, with until or stop"
+                )

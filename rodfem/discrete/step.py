@@ -1,0 +1,51 @@
+"""The Radau IIA method of five stages and order 9, and the motion within one of its steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+from rodfem.algebra import Array
+from rodfem.discrete.profile import lagrange
+
+STAGES = 5
+NODES = np.append(0, (np.sort((Legendre.basis(STAGES) - Legendre.basis(STAGES - 1)).roots().real) + 1) / 2)
+NODES[-1] = 1
+# From the changes since the start of a step of length 1 to the rates at its start, and at its stages.
+START_RATE, RATES = np.split(lagrange(NODES, NODES, order=1)[:, 1:], [1])
+INTEGRALS = np.linalg.inv(RATES)
+
+
+@dataclass
+class Step:
+    """Polynomials, each by its values at the start and at the stages.
+
+    Attributes:
+        x, w: The unknowns and their rates.
+        speeds: All speeds of the flow.
+        material: The growth of the length, and the travel of the material.
+    """
+
+    start: float
+    end: float
+    x: Array
+    w: Array
+    speeds: Array
+    material: Array
+
+    @property
+    def times(self) -> Array:
+        return np.append(self.start + (self.end - self.start) * NODES[:-1], self.end)
+
+    def at(self, time: float) -> tuple[Array, Array, Array, Array, Array]:
+        """The unknowns, their two rates, the rates of the speeds, and the growth and travel."""
+        length = self.end - self.start
+        value, rate = (lagrange(NODES, np.array([(time - self.start) / length]), order)[0] for order in (0, 1))
+        x, material = (a[0] + value @ (a - a[0]) for a in (self.x, self.material))
+        return (
+            x,
+            value @ self.w,
+            rate @ (self.w - self.w[0]) / length,
+            rate @ (self.speeds - self.speeds[0]) / length,
+            material,
+        )
