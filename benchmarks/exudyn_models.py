@@ -11,13 +11,14 @@ sys.exudynFast = platform.machine() == "x86_64"  # its faster module exists ther
 
 import exudyn
 from exudyn import itemInterface as items
+from exudyn.advancedUtilities import CreateSymbolicUserFunction
 
 
 class Model:
     def __init__(self):
         self._container = exudyn.SystemContainer()
         self.system = self._container.AddSystem()
-        self._ground = self._coordinate(self.system.AddNode(items.NodePointGround()), 0)
+        self._ground = self.coordinate(self.system.AddNode(items.NodePointGround()), 0)
         self.settings = exudyn.SimulationSettings()
         self.settings.solution.file.write = False
         self.settings.staticSolver.verboseMode = 0
@@ -25,13 +26,22 @@ class Model:
         linear = self.settings.linearSolver
         linear.solverType, linear.reuseAnalyzedPattern = exudyn.LinearSolverType.EigenSparse, True
 
-    def _coordinate(self, node, index):
+    def coordinate(self, node, index):
         return self.system.AddMarker(items.MarkerNodeCoordinate(nodeNumber=node, coordinate=index))
 
-    def clamp(self, node, coordinates):
-        for index in range(coordinates):
-            markers = [self._ground, self._coordinate(node, index)]
-            self.system.AddObject(items.CoordinateConstraint(markerNumbers=markers))
+    def hold(self, node, coordinates, **options):
+        for index in coordinates:
+            markers = [self._ground, self.coordinate(node, index)]
+            self.system.AddObject(items.CoordinateConstraint(markerNumbers=markers, **options))
+
+    def run(self, until, steps, method, tolerance):
+        self.system.Assemble()
+        solver, self.settings.solution.sensors.active = self.settings.timeIntegration, False
+        solver.endTime, solver.numberOfSteps, solver.automaticStepSize = until, steps, False
+        solver.generalizedAlpha.spectralRadius = 0.95
+        solver.newton.relativeTolerance = solver.newton.absoluteTolerance = tolerance
+        solver.newton.residualMode, solver.newton.useModifiedNewton = 1, True
+        self.system.SolveDynamic(self.settings, solverType=getattr(exudyn.DynamicSolverType, method))
 
     def pull(self, node, force, tolerance, by_step_size):
         """The position of the node under a dead force, applied in two steps."""
@@ -64,7 +74,7 @@ def bend(cells=26):
     for first in range(0, 2 * cells, 2):
         element = items.ObjectANCFBeam(nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam)
         model.system.AddObject(element)
-    model.clamp(nodes[0], 9)
+    model.hold(nodes[0], range(9))
     return model.pull(nodes[-1], [0, 0, 600], 1e-6, by_step_size=False)[[1, 0, 2]]
 
 
@@ -76,10 +86,65 @@ def cantilever(cells):
     for i in range(cells):
         beam = items.ObjectBeamGeometricallyExact(nodeNumbers=nodes[i : i + 2], length=1 / cells, sectionData=section)
         model.system.AddObject(beam)
-    model.clamp(nodes[0], 6)
+    model.hold(nodes[0], range(6))
     tip = model.pull(nodes[-1], [0, 10, 0], 1e-4, by_step_size=True)
     solver = model.system.sys["staticSolver"]
     return tip, solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount
+
+
+def _moving_beam(cells, speed, **options):
+    model, stretch = Model(), 1.0001
+    places = ([stretch * i / cells, 0, stretch, 0] for i in range(cells + 1))
+    nodes = [model.system.AddNode(items.NodePoint2DSlope1(referenceCoordinates=place)) for place in places]
+    start = {"referenceCoordinates": [0], "initialCoordinates": [0], "initialCoordinates_t": [speed]}
+    flow = model.system.AddNode(items.NodeGenericODE2(numberOfODE2Coordinates=1, **start))
+    cable = {"length": 1 / cells, "massPerLength": 1, "bendingStiffness": 0.01, "axialStiffness": 1e4, **options}
+    for i in range(cells):
+        element = items.ObjectALEANCFCable2D(nodeNumbers=[*nodes[i : i + 2], flow], addALEvariation=True, **cable)
+        model.system.AddObject(element)
+    return model, nodes, flow
+
+
+def struck_belt(cells, steps, tolerance):
+    """The deflection at midspan. The line load is given as its consistent nodal forces."""
+    model, nodes, flow = _moving_beam(cells, 0.5, useReducedOrderIntegration=1)
+    for end in (nodes[0], nodes[-1]):
+        model.hold(end, (0, 1))
+    model.hold(flow, (0,), velocityLevel=True, offset=0.5)
+
+    def pulse(mbs, t, load):
+        return exudyn.symbolic.IfThenElse(t < 1, 0.5 * exudyn.symbolic.sin(np.pi * t) ** 2, 0.0) * load
+
+    function = CreateSymbolicUserFunction(model.system, pulse, "loadUserFunction", itemTypeName="LoadCoordinate")
+    slope = 1 / (12 * cells**2)
+    for node, index, share in [*((n, 1, 1 / cells) for n in nodes[1:-1]), (nodes[0], 3, slope), (nodes[-1], 3, -slope)]:
+        marker = model.coordinate(node, index)
+        model.system.AddLoad(items.LoadCoordinate(markerNumber=marker, load=share, loadUserFunction=function))
+    model.run(4, steps, "LobattoIIIA4", tolerance)
+    return model.system.GetNodeOutput(nodes[cells // 2], exudyn.OutputVariableType.Position)[1]
+
+
+def wire(cells=16, steps=1500):
+    """The tip, on cable elements. They have neither shear nor torsion, and are its fastest here."""
+    model, area, moment = Model(), np.pi * 2e-3**2, np.pi * 2e-3**4 / 4
+    places = ([i / cells, 0, 0, 1, 0, 0] for i in range(cells + 1))
+    nodes = [model.system.AddNode(items.NodePointSlope1(referenceCoordinates=place)) for place in places]
+    cable = {"massPerLength": 7850 * area, "axialStiffness": 2.1e11 * area, "bendingStiffness": 2.1e11 * moment}
+    for i in range(cells):
+        element = items.ObjectANCFCable(
+            nodeNumbers=nodes[i : i + 2], length=1 / cells, useReducedOrderIntegration=2, **cable
+        )
+        model.system.AddObject(element)
+    model.hold(nodes[0], (0, 1, 2, 4, 5))
+
+    def force(mbs, t, loadVector):
+        return [0.0, 4 * exudyn.symbolic.sin(t * (np.pi / 0.4)) ** 2, 3 * exudyn.symbolic.sin(t * (np.pi / 0.8)) ** 2]
+
+    function = CreateSymbolicUserFunction(model.system, force, "loadVectorUserFunction", itemTypeName="LoadForceVector")
+    marker = model.system.AddMarker(items.MarkerNodePosition(nodeNumber=nodes[-1]))
+    model.system.AddLoad(items.Force(markerNumber=marker, loadVectorUserFunction=function))
+    model.run(1, steps, "GeneralizedAlpha", 1e-5)
+    return np.array(model.system.GetNodeOutput(nodes[-1], exudyn.OutputVariableType.Position))
 
 
 def frequencies(speeds, cells):
@@ -87,16 +152,7 @@ def frequencies(speeds, cells):
 
     Exudyn's own eigenvalue call leaves out the gyroscopic matrix, so its matrices go to ARPACK.
     """
-    model, stretch = Model(), 1.0001
-    places = ([stretch * i / cells, 0, stretch, 0] for i in range(cells + 1))
-    nodes = [model.system.AddNode(items.NodePoint2DSlope1(referenceCoordinates=place)) for place in places]
-    at_rest = {name: [0] for name in ("referenceCoordinates", "initialCoordinates", "initialCoordinates_t")}
-    flow = model.system.AddNode(items.NodeGenericODE2(numberOfODE2Coordinates=1, **at_rest))
-    cable = {"length": 1 / cells, "massPerLength": 1, "bendingStiffness": 0.01, "axialStiffness": 1e4}
-    for i in range(cells):
-        model.system.AddObject(
-            items.ObjectALEANCFCable2D(nodeNumbers=[*nodes[i : i + 2], flow], addALEvariation=True, **cable)
-        )
+    model, _, flow = _moving_beam(cells, 0)
     across = np.delete(np.arange(1, 4 * cells + 4, 2), [0, 2 * cells])  # less the pinned ones
     size, rows = len(across), []
     for speed in speeds:

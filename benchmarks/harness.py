@@ -17,6 +17,17 @@ def fastest(job, repeats=7):
     return min(times), result
 
 
+def compare(job, tolerance, error_of, runs):
+    """Print a row for each of the `(seconds, result)` runs, which must all meet the tolerance."""
+    for name, (seconds, result) in runs.items():
+        error = float(error_of(result))
+        assert error < tolerance, f"{name} misses the tolerance {tolerance:g}: {error:g}"
+        print_row(job, name, error, f"{1e3 * seconds:.1f}", seconds / runs["rodfem"][0])
+
+
+COLUMNS = ("job", "solver", "error", "ms", "times rodfem")
+
+
 def peak_memory():
     """In bytes. Unlike getrusage, this starts afresh in a new process."""
     return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from harness import fastest, in_new_process, peak_memory, print_header, print_row
+from harness import COLUMNS, compare, fastest, in_new_process, peak_memory, print_header, print_row
 
 BEND_TIP = np.array([15.684800534038867, 47.15043857362916, 53.47485879182516])
 CANTILEVER_TIP = np.array([0.4450044022462524, 0.8116090248803237, 0])
@@ -22,12 +22,9 @@ def bend():
 def S1():
     import exudyn_models
 
-    print_header("S1: the 45° bend to 1e-6, build and solve", "solver", "error", "ms", "times rodfem")
+    print_header("S1: the 45° bend, build and solve", *COLUMNS)
     runs = {"rodfem": fastest(bend), "Exudyn": fastest(exudyn_models.bend)}
-    for name, (seconds, tip) in runs.items():
-        error = float(np.linalg.norm(tip - BEND_TIP) / (25 * np.pi))
-        assert error < 1e-6, f"{name} misses the tolerance: {error:g}"
-        print_row(name, error, 1e3 * seconds, seconds / runs["rodfem"][0])
+    compare("to 1e-6", 1e-6, lambda tip: np.linalg.norm(tip - BEND_TIP) / (25 * np.pi), runs)
 
 
 def cantilever(cells, options):

@@ -1,7 +1,7 @@
 """E1: the frequencies of a moving beam, at one speed and at fifty. docs/performance.md states the problem."""
 
 import numpy as np
-from harness import fastest, print_header, print_row
+from harness import COLUMNS, compare, fastest, print_header
 from scipy.optimize import newton
 
 SPEEDS = 0.02 * np.arange(50)
@@ -45,10 +45,7 @@ def E1():
         ),
         "50 speeds": (SPEEDS[:, None], diagram, lambda: exudyn_models.frequencies(SPEEDS, 71)),
     }
-    print_header("E1: three frequencies to 1e-6, build and solve", "job", "solver", "error", "ms", "times rodfem")
+    print_header("E1: three frequencies to 1e-6, build and solve", *COLUMNS)
     for job, (speeds, *both) in jobs.items():
         runs = dict(zip(("rodfem", "Exudyn"), map(fastest, both), strict=True))
-        for name, (seconds, frequencies) in runs.items():
-            error = float(np.abs(frequencies / np.vectorize(exact)(speeds, frequencies) - 1).max())
-            assert error < 1e-6, f"{name} misses the tolerance: {error:g}"
-            print_row(job, name, error, 1e3 * seconds, seconds / runs["rodfem"][0])
+        compare(job, 1e-6, lambda found, v=speeds: np.abs(found / np.vectorize(exact)(v, found) - 1).max(), runs)

@@ -39,3 +39,24 @@ def test_fluttering_hose(demo):
 
 def test_yarn_balloon(demo):
     assert demo("yarn_balloon")["radius"] == pytest.approx(REFERENCES["yarn_balloon"]["v=0.2"]["max_radius"])
+
+
+def test_run_up(demo):
+    found = demo("run_up")
+    expected = REFERENCES["parametric_resonance"]["Omega=5.3 c=0.02"]["largest_modulus"]
+    assert abs(found["resonance"].multipliers[0]) == pytest.approx(expected, rel=1e-5)
+    assert 80 < found["times"][np.abs(found["deflection"]).argmax()] < 160
+
+
+def test_spaghetti(demo):
+    found = demo("spaghetti")
+    assert found["length"] == pytest.approx(1 - np.log(np.cosh(4 * 3.3)) / 16, rel=1e-4)
+    assert np.abs(found["balance"].error).max() < 1e-2 * found["balance"].stored.max()
+
+
+def test_lift(demo):
+    """The rope that is wound up no longer stretches under the car and under itself."""
+    found = demo("lift")
+    stretch = 9.81 * (1500 * 60 + 2 * (100**2 - 40**2) / 2) / 2e7
+    assert found["height"][-1] - found["height"][0] == pytest.approx(60 + stretch, abs=2e-3)
+    assert found["tension"].max() == pytest.approx(1500 * (9.81 + 0.3 * np.pi), rel=1e-2)

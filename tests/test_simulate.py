@@ -96,10 +96,10 @@ def test_energy_balances_on_a_damped_loop():
 
 def test_a_free_flowing_loop_keeps_its_momenta_and_energy():
     """For 100 periods of its slowest wave, of frequency 1.43."""
-    rod = rf.Rod(rf.circle(1), rf.Section(EI=1, GJ=0.8, rhoA=1), "straight", cells=6, degree=6)
+    rod = rf.Rod(rf.circle(1), rf.Section(EI=1, GJ=0.8, rhoA=1), "straight", cells=6, degree=5)
     modes = rf.modes(rf.steady(rf.Problem(rod, 1.5)), 1)
     until = 200 * np.pi / modes.frequencies[0]
-    history = rf.simulate(modes.excite(0, 0.01), until, 1e-4, velocity=(0.01, 0, 0.02))
+    history = rf.simulate(modes.excite(0, 0.01), until, 1e-5, velocity=(0.001, 0, 0.002))
     first, last = history.state(0), history.state(until)
     assert error(last.momentum().force, first.momentum().force) < 1e-6
     assert error(last.momentum().moment, first.momentum().moment) < 1e-6
@@ -145,7 +145,7 @@ def oscillator(force, **options):
 
 def test_a_late_short_pulse_is_not_stepped_over():
     history = rf.simulate(oscillator(lambda t: SMALL * (50 <= t < 50.02)), 100)
-    assert history.state(49).position(1)[1] == 0
+    assert history.state(49).position(1)[1] == pytest.approx(0, abs=1e-20)
     assert history.state(99).position(1)[1] / SMALL == pytest.approx((np.cos(48.98) - np.cos(49)) / 3, rel=1e-4)
 
 

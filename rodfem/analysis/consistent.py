@@ -44,27 +44,9 @@ def make_consistent(
         before: The speeds of the flow just before a jump.
         span: A time that is typical of the motion.
     """
-    system, scales, still = radau.system, radau.scales, np.zeros_like(x)
-    kinematic = system.space.filled({"r": 1, "P": 1})
+    system, still = radau.system, np.zeros_like(x)
     flow = radau.set_time(time, material)
-    for _ in range(25):
-        radau.linearise(x, w, still)
-        radau.factorise_real(1e5 / span)
-        change = radau.real.solve(system.residual(x, w, still))
-        motion, force = scales.sizes(change)
-        if not np.isfinite(motion + force):
-            raise InputError(
-                "the motion is not determined: some part of it meets neither mass, stiffness nor drag. "
-                "Give the section rhoA and rhoI, or add a support"
-            )
-        # Moving a mass onto its constraints in no time takes forces that mean nothing.
-        x = system.space.normalise(
-            x - min(1, 0.5 / (motion or 1)) * change * (kinematic if force > 100 and motion > 1e-8 else 1)
-        )
-        if motion < 1e-8:
-            break
-    else:
-        raise SolveError("the parts of the rod that have no mass find no equilibrium")
+    x = _settled(radau, x, w, span)
 
     shift, moment, present = 1e6 / span, 1e-7 * span, system.residual(x, w, still)
     drift = system.distribution.add_shares(system.jacobian(x, w, still).multiply(w))
@@ -75,5 +57,41 @@ def make_consistent(
     radau.set_time(time + moment, material + moment * rates)
     drift += (system.residual(x, w, still) - present) / moment
     radau.set_time(time, material)
-    radau.factorise_real(shift)
-    return x, (w - radau.real.solve(drift)) * kinematic
+    radau.linearise(x, w, still)
+    radau.factorise_real(shift, shift**2)
+    return x, (w - radau.real.solve(drift)) * system.space.filled({"r": 1, "P": 1})
+
+
+def _settled(radau: Radau, x: Array, w: Array, span: float) -> Array:
+    """On the constraints, and with whatever has no mass in equilibrium."""
+    system, scales, still = radau.system, radau.scales, np.zeros_like(x)
+    kinematic, last = system.space.filled({"r": 1, "P": 1}), np.inf
+
+    def correction(extra_mass: float) -> Array:
+        radau.linearise(x, w, still, extra_mass=extra_mass)
+        radau.factorise_real(1e10 / span, 1e10 / span**2)
+        return radau.real.solve(system.residual(x, w, still))
+
+    for _ in range(40):
+        change = correction(0.0)
+        motion, force = scales.sizes(change)
+        if not np.isfinite(motion + force):
+            raise InputError(
+                "the motion is not determined: some part of it meets neither mass, stiffness nor drag. "
+                "Give the section rhoA and rhoI, or add a support"
+            )
+        if force > 100:
+            # Moving a mass onto its constraints in no time takes forces that mean nothing, and that would
+            # bend all that has no mass. So first project the whole shape, as if everything had mass.
+            projection = correction(scales.force * span**2) * kinematic
+            if (distance := scales.sizes(projection)[0]) > 1e-3 * motion:
+                x = system.space.normalise(x - min(1, 0.5 / distance) * projection)
+                if distance > 1e-8:
+                    continue
+                return x
+        x = system.space.normalise(x - min(1, 0.5 / (motion or 1)) * change)
+        # What creeps on slowly is the one pattern of the nodes that has no mass; the first step settles it.
+        if motion < 1e-8 or last / 2 < motion < 1e-3:
+            return x
+        last = motion
+    raise SolveError("the parts of the rod that have no mass find no equilibrium")

@@ -1,5 +1,7 @@
 """Steps whose length follows the accuracy that is asked for."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from rodfem.algebra import E3, Array, rotate
@@ -88,11 +90,14 @@ class Integrator:
         """A motion that starts from nothing is measured against a modest part of what its loads will drive."""
         radau, system, still = self.radau, self._system, np.zeros_like(self.x)
         present = system.residual(self.x, still, still)
-        radau.factorise_real(4 / self._span)
+        radau.factorise_real(4 / self._span, 16 / self._span**2)
+        imbalances = [system.residual(self.x, self.w, still)]
         for time in times:
-            radau.set_time(time, self.material)
-            response = self.sizes.of(radau.real.solve(system.residual(self.x, still, still) - present)[None])
-            self.sizes.motion = np.maximum(self.sizes.motion, 0.1 * duty * np.minimum(np.nan_to_num(response), 1))
+            with suppress(InputError):  # the run reports that, if it gets so far
+                radau.set_time(time, self.material)
+                imbalances.append(duty * (system.residual(self.x, still, still) - present))
+        responses = np.nan_to_num([radau.real.solve(imbalance) for imbalance in imbalances])
+        self.sizes.motion = 0.1 * np.minimum(self.sizes.of(responses), 1)
         radau.set_time(self.time, self.material)
 
     def restart(self, speeds_before: Array | None = None) -> None:

@@ -14,6 +14,7 @@ from rodfem.discrete.stages import Stages
 from rodfem.discrete.step import INTEGRALS, NODES, RATES, STAGES, Step
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank
+from rodfem.model.loads import Load
 from rodfem.model.values import Readings
 
 # The stages decouple into one real system and two complex ones.
@@ -25,7 +26,7 @@ MOST_ITERATIONS = 12
 
 
 class Shifted:
-    """Solves with `K + μ C + μ² M`, the spin of massless sections held. All methods are collective."""
+    """Solves with a sum of `K`, `C` and `M`, the spin of massless sections held. All methods are collective."""
 
     def __init__(self, system: System, scales: Scales, gauges: int, kind: type) -> None:
         self._size, self._padding = system.space.size, np.zeros(gauges)
@@ -35,23 +36,20 @@ class Shifted:
         )
         self._solver = ChainSolver(self._operator.matrix, self._operator.distribution, self._operator.weights)
 
-    def factorise(self, matrices: Array, shift: complex, gauge: Array) -> None:
+    def factorise(self, matrices: Array, factors: Array, gauge: Array) -> None:
         values = self._operator.matrix.values
         if np.iscomplexobj(values):
-            factors = np.array([1, shift, shift**2])
             np.matmul(matrices.T, np.column_stack([factors.real, factors.imag]), out=values.view(float).reshape(-1, 2))
         else:
-            np.matmul(shift.real ** np.arange(3), matrices, out=values)
+            np.matmul(factors.real, matrices, out=values)
         if len(gauge):
             self._operator.set_border(slice(None), gauge, self._work * gauge)
         self._solver.factorise()
 
     def solve(self, rhs: Array) -> Array:
-        return (
-            self._solver.solve(np.append(rhs, self._padding))[: self._size]
-            if len(self._padding)
-            else self._solver.solve(rhs)
-        )
+        """The right side may go on with the spin that is to be taken away."""
+        whole = rhs if len(rhs) == self._size + len(self._padding) else np.append(rhs, self._padding)
+        return self._solver.solve(whole)[: self._size]
 
 
 class Radau:
@@ -67,8 +65,10 @@ class Radau:
         self._changing = timed or (problem.speed is not None and (problem.changes_length or problem.rod.varies))
         rotary = problem.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in problem.bodies)
         # A bent viscous rod resists the spin of its sections, though it has no inertia.
-        resists = system.space.viscous and scales.sizes(x * system.space.filled({"M": 1}))[1] > 1e-9
+        curvature = np.abs(system.data["C_M"] * system.space.get(x, "M"))[:2].max(initial=0)
+        resists = system.space.viscous and system.distribution.max(curvature) * scales.length > 0.1
         self._gauges = int(not rotary and not resists and self._symmetries.allow_spin(x))
+        self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
         self._stages, self._matrices = Stages(system, STAGES), np.empty((3, len(system.matrix.values)))
@@ -82,16 +82,19 @@ class Radau:
             self.system.reread(Flow.moved(flow, accelerations + 0 * flow.all_speeds, *material))
         return self.system.flow
 
-    def linearise(self, *states: Array) -> None:
+    def linearise(self, *states: Array, extra_mass: float = 0.0) -> None:
         for values, factors in zip(self._matrices, np.eye(3), strict=True):
             values[:] = self.system.jacobian(*states, a=factors).values
+        if extra_mass:
+            self.system.add_relaxation(states[0], extra_mass)
+            self._matrices[2] = self.system.matrix.values
         self._gauge = np.zeros((0, len(states[0])))
         if self._gauges:
             self._gauge = (self._symmetries.motion(np.eye(7)[SPIN], states[0]) * self._symmetries.metric)[None]
         self._factorised = 0.0
 
-    def factorise_real(self, shift: float) -> None:
-        self.real.factorise(self._matrices, shift, self._gauge)
+    def factorise_real(self, damping: float, mass: float) -> None:
+        self.real.factorise(self._matrices, np.array([1, damping, mass]), self._gauge)
         self._factorised = 0.0
 
     def step(
@@ -114,7 +117,8 @@ class Radau:
             if not iteration:
                 self._prepare(step, states)
             residuals = self._stages.residuals(states)
-            decoupled = _INTO @ residuals
+            spun = self.system.distribution.dot(changes, self._gauge) if self._gauges else changes[:, :0]
+            decoupled = _INTO @ np.hstack([residuals, spun])
             parts = [
                 solver.solve(rhs if i else rhs.real)
                 for i, (solver, rhs) in enumerate(zip(self._solvers, decoupled, strict=True))
@@ -167,12 +171,12 @@ class Radau:
         if abs(length - self._factorised) > 1e-3 * length or self.contraction > 0.02:
             self.linearise(*states[:, middle])
             for solver, shift in zip(self._solvers, SHIFTS, strict=True):
-                solver.factorise(self._matrices, shift / length, self._gauge)
+                solver.factorise(self._matrices, (shift / length) ** np.arange(3), self._gauge)
             self._factorised = length
             self.factorisations += 1
 
     def _check_spin(self, residual: Array) -> None:
-        if self._gauges:
+        if self._gauges and self._torques:
             spin = self._gauge[0] / np.where(self._symmetries.metric > 0, self._symmetries.metric, np.inf)
             if abs(self.system.distribution.dot(spin, residual)) > 1e-3 * self.scales.force * self.scales.length:
                 raise InputError(

@@ -55,22 +55,26 @@ class Recorder:
     def __init__(
         self, history: History, until: float, output: FileName | None, frames: int, checkpoint: FileName | None
     ) -> None:
-        self._history, self._comm, self._frames = history, history.first.problem.comm, frames
+        self._history, self._comm, self._frames = history, history.comm, frames
         self._output = None if output is None else files.checked_target(self._comm, output, (".pvd", ".gif"))
         self._checkpoint = None if checkpoint is None else files.checked_target(self._comm, checkpoint, (".npz",))
         streams = self._output and self._output.suffix.lower() == ".pvd"
         self._series = Series(self._comm, self._output, history.end) if self._output and streams else None
         self._due, self._saved = np.linspace(history.end, until, frames)[::-1].tolist(), -np.inf
 
-    def update(self) -> None:
+    def _write_frames(self) -> None:
         while self._series and self._due and self._due[-1] <= self._history.end:
             self._series.add(self._history.state(self._due.pop()))
+
+    def update(self) -> None:
+        self._write_frames()
         if self._checkpoint and self._comm.bcast(clock.monotonic() - self._saved > CHECKPOINT_SECONDS):
             self._save()
 
     def finish(self) -> None:
         if self._checkpoint:
             self._save()
+        self._write_frames()
         if self._series and self._due:
             self._series.add(self._history.state(self._history.end))
         elif self._output and not self._series:

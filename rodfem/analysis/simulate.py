@@ -142,7 +142,7 @@ def _drawn_system(problem: Problem) -> System:
 
 
 def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Callable[[State], Any] | None) -> None:
-    start, comm = integrator.time, history.first.problem.comm
+    start, comm = integrator.time, history.comm
     condition = stop and Condition(history, stop)
     with progress_bar(comm, "simulate") as bar:
         while integrator.time < integrator.until and not history.stopped:

@@ -39,7 +39,8 @@ def _travelling_mass(space: Space, flow: Flow, c: Any) -> dict[str, Array]:
     moves uniformly. A splice then exerts no false force, however sharp it is.
     """
     rod, nodes, points = space.rod, lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0]
-    at_nodes = rod.section.sample(rod.material_at(space.nodes, flow.growth, flow.travel))
+    s = np.outer(space.mesh.local[:-1], 1 - nodes) + np.outer(space.mesh.local[1:], nodes)  # cells share their ends
+    at_nodes = rod.section.sample(rod.material_at(s, flow.growth, flow.travel))
     sizes, data = flow.growth * np.diff(space.mesh.local)[:, None], {}
     for name in ("rhoA", "J"):
         if at_nodes[name].shape[2] > 1:

@@ -45,6 +45,13 @@ class Load:
         work = ufl.dot(ufl.as_vector(self.force(rod)), rod.dr)
         return work + ufl.dot(ufl.as_vector(self.moment(rod)), rod.dtheta) - rod.variation(self.energy(rod))
 
+    @property
+    def may_twist(self) -> bool:
+        """False for a load that is a force and nothing else."""
+        return any(
+            getattr(type(self), name) is not getattr(Load, name) for name in ("moment", "energy", "virtual_work")
+        )
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.at is None else repr(self.at)})"
 

@@ -47,7 +47,7 @@ def animate_history(history: History, times: Array, target: Path) -> None:
     states = history.states(times)
     lines = np.array([state.position(np.linspace(0, state.length, 241)) for state in states])
     length = history.first.flow.length
-    _animate(history.first.problem.comm, lines, lines[0], length, [f"t = {time:.4g}" for time in times], target)
+    _animate(history.comm, lines, lines[0], length, [f"t = {time:.4g}" for time in times], target)
 
 
 def _animate(comm: Any, lines: Array, backdrop: Array, length: float, titles: list[str], target: Path | None) -> Any:

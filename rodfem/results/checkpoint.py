@@ -25,8 +25,9 @@ PROBES = np.linspace(0, 1, 24)[1:-1] ** 1.1  # fractions of the length at which 
 def arrays(solution: Solution) -> dict[str, Any]:
     """What to store; complete on rank 0 only. Collective."""
     problem, flow = solution.problem, solution.flow
-    with on_every_rank(problem.comm), reading(solution.readings.copy()):
-        space, model = Space(problem, solution.mesh, solution.stations), _model(problem, solution.readings)
+    readings = solution.readings.copy()
+    with on_every_rank(problem.comm), reading(readings):
+        space, model = Space(problem, solution.mesh, solution.stations), _model(problem, readings)
     vectors = np.array([solution.x, *solution.rates])
     pieces = problem.comm.gather([vectors[:, ids] for ids, _ in space.groups]) or [[vectors[:, :0, None]]]
     points = [block[:, 0] for groups in pieces for block in groups[1:]]

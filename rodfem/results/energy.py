@@ -70,7 +70,7 @@ def _terms(system: System, x: Array, *rates: Array) -> Array:
     # The motion of the material, as a virtual one. Where it jumps, a point force works on the mean of both sides.
     cells = np.repeat(np.arange(space.mesh.first, space.mesh.last), space.nodes.shape[1])
     V, q, Omega = (
-        f.reshape(-1, *space.nodes.shape)
+        f.reshape(len(f), *space.nodes.shape)
         for f in profile.in_cells(flow.growth * space.nodes.ravel(), cells, ("V", "q", "Omega"))
     )
     turning = product(pure(rotate(q, Omega)), space.get(x, "P")) / 2

@@ -36,11 +36,12 @@ class History:
 
     def __init__(self, first: Solution, statistics: Statistics) -> None:
         self.first, self.statistics, self.stopped = first, statistics, False
+        self.comm = first.problem.comm
         self._store = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._times, self._offsets = array("d", [first.readings.time]), array("q", [0])
 
     def append(self, step: Step) -> None:
-        with on_every_rank(self.first.problem.comm):
+        with on_every_rank(self.comm):
             self._store.seek(self._offsets[-1])
             pickle.dump(step, self._store, pickle.HIGHEST_PROTOCOL)
         self._offsets.append(self._store.tell())
@@ -70,7 +71,7 @@ class History:
     def state(self, t: float) -> State:
         """The state at any time of the run."""
         start, end = self._times[0], self.end
-        with on_every_rank(self.first.problem.comm):
+        with on_every_rank(self.comm):
             time = real(t, "t")
             if not start - 1e-9 * (end - start) <= time <= end + 1e-9 * (end - start):
                 raise InputError(f"t = {time:g} is not in the run, which goes from {start:g} to {end:g}")
@@ -100,7 +101,7 @@ class History:
 
     def save(self, path: str | os.PathLike[str], frames: int = 100) -> None:
         """Write states at even times as a ParaView series (`.pvd`) or as an animation (`.gif`)."""
-        comm = self.first.problem.comm
+        comm = self.comm
         target = files.checked_target(comm, path, (".pvd", ".gif"))
         times = np.linspace(self._times[0], self.end, whole(frames, "frames", 2))
         if target.suffix.lower() == ".gif":

@@ -39,14 +39,14 @@ PROBLEMS = {
 }
 
 
-def assert_agree(shared, alone):
+def assert_agree(shared, alone, forces=1e-9):
     s = np.linspace(0, alone.length, 14)
     for name in ("position", "frame"):
         assert error(getattr(shared, name)(s), getattr(alone, name)(s)) < 1e-9, name
     resultants = [np.vstack([state.force(s), state.moment(s) / state.length]) for state in (shared, alone)]
-    assert error(*resultants) < 1e-9
+    assert error(*resultants) < forces
     for first, second in zip(shared.problem.supports, alone.problem.supports, strict=True):
-        assert error(shared.reaction(first), alone.reaction(second)) < 1e-9
+        assert error(shared.reaction(first), alone.reaction(second)) < forces
     assert all((other == resultants[0]).all() for other in WORLD.allgather(resultants[0]))
 
 
@@ -145,14 +145,15 @@ def test_runs_agree_and_resume_on_other_ranks(tmp_path):
         rf.simulate(problem(WORLD), 0.2, 1e-3, checkpoint=path),
         rf.simulate(problem(MPI.COMM_SELF), 0.2, 1e-3),
     )
-    assert_agree(shared.state(0.15), alone.state(0.15))
-    assert_agree(rf.load(path, problem(MPI.COMM_SELF)), alone.state(0.2))
-    assert_agree(rf.load(path, problem(WORLD)), alone.state(0.2))
+    # In motion, forces hold second differences in time, which round more.
+    assert_agree(shared.state(0.15), alone.state(0.15), forces=1e-7)
+    assert_agree(rf.load(path, problem(MPI.COMM_SELF)), alone.state(0.2), forces=1e-7)
+    assert_agree(rf.load(path, problem(WORLD)), alone.state(0.2), forces=1e-7)
     assert shared.energy().work == pytest.approx(alone.energy().work)
 
 
 def test_a_function_that_fails_on_one_rank_ends_the_run_on_all():
-    load = rf.LineLoad((0, lambda t: t / (WORLD.rank > 0 or t < 0.1), 0))
+    load = rf.LineLoad((0, lambda t: t * (1 / int(WORLD.rank > 0 or t < 0.1)), 0))
     with pytest.raises(rf.SolveError, match="ZeroDivision") as failure:
         rf.simulate(span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Pin(0)], [load], cells=4), 1, 1e-3)
     assert 0 < failure.value.history.end < 0.1
