@@ -27,9 +27,9 @@ def D1():
     import exudyn_models
 
     print_header("D1: the swinging wire, build and solve", *COLUMNS)
-    runs = {"rodfem": fastest(lambda: wire(2, 4, 3e-4)), "Exudyn": fastest(exudyn_models.wire)}
+    runs = {"rodfem": fastest(lambda: wire(2, 5, 5e-4)), "Exudyn": fastest(exudyn_models.wire)}
     elastica_models.wire(4, until=1e-4)  # compiles
-    start, tip = time.process_time(), elastica_models.wire(20)
+    start, tip = time.process_time(), elastica_models.wire(104)
     runs["PyElastica"] = time.process_time() - start, tip
     compare("to 1e-4", 1e-4, lambda tip: np.linalg.norm(tip - WIRE_TIP), runs)
 
@@ -48,7 +48,7 @@ def T1():
     import exudyn_models
 
     print_header("T1: the struck belt, build and solve", *COLUMNS)
-    for tolerance, ours, peers in ((1e-4, (2, 6, 3e-5), (16, 90, 1e-4)), (1e-6, (4, 6, 3e-7), (48, 400, 1e-7))):
+    for tolerance, ours, peers in ((1e-4, (3, 6, 5e-5), (16, 90, 1e-4)), (1e-6, (4, 6, 3e-7), (48, 400, 1e-7))):
         jobs = {"rodfem": (struck_belt, ours), "Exudyn": (exudyn_models.struck_belt, peers)}
         runs = {name: fastest(lambda job=job, given=given: job(*given), 3) for name, (job, given) in jobs.items()}
         compare(f"to {tolerance:.0e}", tolerance, lambda w: abs(w - BELT_DEFLECTION) / BELT_PEAK, runs)

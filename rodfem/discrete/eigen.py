@@ -98,8 +98,8 @@ class Krylov:
             try:
                 solver.solve()
                 return int(solver.getConverged())
-            except PETSc.Error as error:
-                if error.ierr != LAPACK_ERROR:
+            except (PETSc.Error, SystemError) as error:  # slepc4py 3.25 wraps the first in the second
+                if getattr(error.__cause__ or error, "ierr", None) != LAPACK_ERROR:
                     raise
                 # LAPACK now and then refuses to reorder the nearly defective roots of rigid motions.
                 solver.destroy()
