@@ -7,9 +7,17 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import dynamics
 import statics
+import sweeps
 import vibration
 
-CASES = {"S1": statics.S1, "S2": statics.S2, "E1": vibration.E1, "D1": dynamics.D1, "T1": dynamics.T1}
+CASES = {
+    "S1": statics.S1,
+    "S2": statics.S2,
+    "E1": vibration.E1,
+    "D1": dynamics.D1,
+    "T1": dynamics.T1,
+    "SWEEP": sweeps.sweep,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,15 +1,18 @@
 """Geometrically exact elastic rods whose material runs along the rod, for DOLFINx."""
 
 from rodfem.analysis.campbell import campbell
+from rodfem.analysis.converge import converge
 from rodfem.analysis.floquet import floquet
 from rodfem.analysis.follow import follow
 from rodfem.analysis.modes import modes
 from rodfem.analysis.sensitivity import sensitivity
 from rodfem.analysis.simulate import load, simulate
 from rodfem.analysis.steady import steady
-from rodfem.errors import InputError, SolveError
+from rodfem.analysis.sweep import Failure, sweep
+from rodfem.errors import InputError, SolveError, UnresolvedWarning
 from rodfem.forms.fields import Fields
 from rodfem.forms.inertia import convective_force, convective_moment
+from rodfem.forms.manufactured import Manufactured
 from rodfem.model.curve import Curve
 from rodfem.model.loads import Drag, Force, Gravity, LineLoad, Load, Moment, RotatingFrame
 from rodfem.model.matter import Body, InternalFlow
@@ -31,6 +34,7 @@ __all__ = [
     "Curve",
     "Drag",
     "Event",
+    "Failure",
     "Fields",
     "Force",
     "Gravity",
@@ -40,6 +44,7 @@ __all__ = [
     "InternalFlow",
     "LineLoad",
     "Load",
+    "Manufactured",
     "Modes",
     "Moment",
     "Parameter",
@@ -51,12 +56,14 @@ __all__ = [
     "Section",
     "SolveError",
     "State",
+    "UnresolvedWarning",
     "along",
     "arc",
     "campbell",
     "circle",
     "convective_force",
     "convective_moment",
+    "converge",
     "floquet",
     "follow",
     "helix",
@@ -70,4 +77,5 @@ __all__ = [
     "slack",
     "spline",
     "steady",
+    "sweep",
 ]

@@ -1,5 +1,6 @@
-"""The two errors of rodfem, and the means to raise them on every rank."""
+"""The errors and the warning of rodfem, and the means to raise them on every rank."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,16 @@ class SolveError(RuntimeError):
 
     path: Any = None
     history: Any = None
+
+
+class UnresolvedWarning(UserWarning):
+    """The mesh that the user gave is far too coarse for the result."""
+
+
+def warn_if_unresolved(comm: MPI.Intracomm, error: float, what: str) -> None:
+    if error > 1e-3 and comm.rank == 0:
+        message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give more cells, or none"
+        warnings.warn(message, UnresolvedWarning, stacklevel=3)
 
 
 @contextmanager

@@ -125,16 +125,16 @@ def hose(speed, beta, **options):
     return span(rf.Section(EI=1, GJ=1, rhoA=1 - beta), [rf.Clamp(0)], [rf.InternalFlow(beta, speed)], **options)
 
 
-def arch(load, stiffness=np.inf, cells=32, **options):
+def arch(load, stiffness=np.inf, cells=32, degree=None, **options):
     half = np.radians(107.5)
     curve = rf.arc((-np.sin(half), np.cos(half), 0), ORIGIN, -Z, 2 * half)
-    rod = rf.Rod(curve, rf.Section(EI=1, GJ=1, EA=stiffness, GA=stiffness), "drawn", cells=cells)
+    rod = rf.Rod(curve, rf.Section(EI=1, GJ=1, EA=stiffness, GA=stiffness), "drawn", cells=cells, degree=degree)
     return rf.Problem(rod, None, [rf.Pin("start"), rf.Clamp("end")], [rf.Force(half, -load * Y)], plane=Z, **options)
 
 
-def balloon(speed, omega=1, **options):
+def balloon(speed, omega=1, cells=24, degree=None, **options):
     section = rf.Section(EI=1e-9, GJ=1e-9, rhoA=1)
-    rod = rf.Rod(rf.slack(ORIGIN, (0.25, 0, 1), 1.2, X), section, "straight", cells=24)
+    rod = rf.Rod(rf.slack(ORIGIN, (0.25, 0, 1), 1.2, X), section, "straight", cells=cells, degree=degree)
     return rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end")], [rf.RotatingFrame(omega * Z)], **options)
 
 

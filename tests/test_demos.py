@@ -60,3 +60,10 @@ def test_lift(demo):
     stretch = 9.81 * (1500 * 60 + 2 * (100**2 - 40**2) / 2) / 2e7
     assert found["height"][-1] - found["height"][0] == pytest.approx(60 + stretch, abs=2e-3)
     assert found["tension"].max() == pytest.approx(1500 * (9.81 + 0.3 * np.pi), rel=1e-2)
+
+
+def test_convergence(demo):
+    found = demo("convergence")
+    assert found["in_cells"].orders == pytest.approx(4, abs=0.3)
+    assert (found["in_degree"].orders > 0.3).all()
+    assert found["in_time"].orders == pytest.approx(9, abs=0.7)

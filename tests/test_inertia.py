@@ -80,7 +80,7 @@ def inertia_system(section, speed, acceleration, dynamic, cells=16):
     problem = rf.Problem(rod, speed)
     return System(
         problem,
-        Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD),
+        Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD, 4),
         Stations(problem),
         Flow.steady(problem, acceleration),
         dynamic,

@@ -63,10 +63,10 @@ def _extremes(system: System, values: Array) -> Array:
 def _check_resolution(system: System) -> None:
     rod, mesh = system.problem.rod, system.space.mesh
     rate = np.linalg.norm(rod.curvature(system.space.gauss_points), axis=0)
-    turning = (rate @ gauss_rule(rod.degree)[1] * np.diff(mesh.local)).max(initial=0)
-    if turning > min(0.9 * rod.degree, 2.01) * np.pi:
+    turning = (rate @ gauss_rule(mesh.degree)[1] * np.diff(mesh.local)).max(initial=0)
+    if turning > min(0.9 * mesh.degree, 2.01) * np.pi:
         raise InputError(
-            f"the drawn rod turns by {turning:.3g} radians within one cell of degree {rod.degree}: "
+            f"the drawn rod turns by {turning:.3g} radians within one cell of degree {mesh.degree}: "
             f"give it about {int(np.ceil(mesh.cells * turning))} cells or more"
         )
 

@@ -11,6 +11,7 @@ from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import TOLERANCE, Varied, check_parameter
 from rodfem.analysis.controls import Corrector
 from rodfem.analysis.gauged import Gauged
+from rodfem.analysis.modes import modes
 from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.stability import Pencils, Spectrum, check_start, quiet
 from rodfem.analysis.tracking import Tracks, match
@@ -37,6 +38,8 @@ def campbell(
         start, values, count = check_parameter(state, parameter), real_array(values, "values"), whole(count, "count", 1)
         if values.ndim != 1 or not len(values):
             raise InputError(f"values must be a list of one or more numbers, and has the shape {values.shape}")
+    if state.problem.rod.cells is None:
+        state = modes(state, count, 1e-8).state  # with room for the shapes to change
     with (
         state.solution.revived(dynamic=True) as (system, readings),
         option_prefix(petsc_options) as prefix,

@@ -6,7 +6,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.analysis.integrator import Integrator
-from rodfem.analysis.modes import modes
+from rodfem.analysis.modes import modes, on_its_mesh
 from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.simulate import prepare
 from rodfem.analysis.stability import check_start
@@ -41,7 +41,9 @@ def floquet(state: State, period: float, count: int = 6) -> Floquet:
             raise InputError("floquet needs a rod of constant length")
     twice = 1 if state.problem.plane is not None else 2
     examined = max(count, 5 * twice)
-    found = modes(state, examined + 7 * twice)
+    if state.problem.rod.cells is None:
+        state = modes(state, examined).state
+    found = on_its_mesh(state, examined + 7 * twice)[0]
     if not len(found):
         raise InputError("floquet needs a model with mass")
     readings = state.solution.readings.copy()

@@ -10,14 +10,16 @@ from rodfem.algebra import Array
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import Branch, Point, Varied, check_parameter
 from rodfem.analysis.events import Found, Step
-from rodfem.analysis.modes import FEWEST_EXAMINED
+from rodfem.analysis.modes import FEWEST_EXAMINED, MOST_REFINEMENTS, modes, on_its_mesh
 from rodfem.analysis.pencil import Roots
 from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.stability import Pencils, Spectrum, check_start, quiet
+from rodfem.analysis.steady import moved
 from rodfem.analysis.tracking import Tracks, match
+from rodfem.discrete.estimate import cell_errors, refined, unreached
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.system import System
-from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import direction, real, whole
 from rodfem.model.values import Parameter
 from rodfem.results.path import Event, Path
@@ -36,9 +38,10 @@ def follow(
     stop: str | None = None,
     count: int = 6,
     switch: Any = False,
+    tol: float = 1e-6,
     petsc_options: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Follow a state on its mesh, through folds, until the parameter has the value `to`. Collective.
+    """Follow a state, through folds, until the parameter has the value `to`. Collective.
 
     The parameter starts at the value that it has in the state, and its own `value` is left alone.
 
@@ -46,6 +49,7 @@ def follow(
         stop: The kind of event to end at: `"fold"`, `"divergence"`, `"flutter"` or `"restabilisation"`.
         count: How many of the modes that are lowest at the start to track.
         switch: True leaves along the buckled branch at the first divergence; a vector also says to which side.
+        tol: For a rod with no `cells`, the error that the mesh may leave in the states and the tracked modes.
 
     Raises:
         SolveError: If the path does not reach `to`. Its attribute `path` has all that was found.
@@ -53,9 +57,37 @@ def follow(
     check_start(state, "follow")
     with on_every_rank(state.problem.comm):
         start, to, count = check_parameter(state, parameter), real(to, "to"), whole(count, "count", 1)
+        tol = real(tol, "tol", "positive")
         if stop is not None and stop not in KINDS:
             raise InputError(f"stop must be one of {', '.join(KINDS)}, not {stop!r}")
         side = (np.zeros(3) if switch else None) if np.ndim(switch) == 0 else direction(switch, "switch")
+    if state.problem.rod.cells is not None:
+        path = _follow(state, parameter, start, to, count, stop, side, petsc_options)
+        warn_if_unresolved(state.problem.comm, path.states[-1].error, "the end of the path")
+        return path
+    # One mesh serves the whole path, so that the curve is smooth. It is refined for all that the path met.
+    state = modes(state, count, tol).state
+    for _ in range(MOST_REFINEMENTS):
+        path, mesh = _follow(state, parameter, start, to, count, stop, side, petsc_options), state.solution.mesh
+        excess = np.max([cell_errors(sample.profile)[0] for sample in path.samples], axis=0) / tol
+        excess = np.maximum(excess, mesh.cells * on_its_mesh(path.states[-1], count)[1].max(axis=0, initial=0) / tol)
+        if mesh.comm.allreduce(excess.max(initial=0), max) <= 1:
+            return path
+        reached = f"the error is about {path.error:.1g}"
+        state = moved(state, refined(mesh, excess, mesh.degree + 1, reached))
+    raise unreached(mesh, reached)
+
+
+def _follow(
+    state: State,
+    parameter: Parameter,
+    start: float,
+    to: float,
+    count: int,
+    stop: str | None,
+    side: Array | None,
+    petsc_options: Any,
+) -> Path:
     with (
         state.solution.revived(dynamic=True) as (system, readings),
         option_prefix(petsc_options) as prefix,

@@ -62,6 +62,8 @@ class Integrator:
         time, x, w, material: Where it has got to.
     """
 
+    fixed_step: float | None = None
+
     def __init__(self, system: System, readings: Readings, x: Array, w: Array, until: float, tolerance: float) -> None:
         self._system, self._tolerance, self.until = system, tolerance, until
         self.time, self.x, self.w = readings.time, x, w
@@ -111,6 +113,12 @@ class Integrator:
         self._pass_jumps()
         goal = min(self.jumps[0][0], self.until) if self.jumps else self.until
         goal = self.until if self.until - goal <= 1e-11 * self._span else goal
+        if self.fixed_step:
+            step = self.attempt(goal if goal - self.time < 1.001 * self.fixed_step else self.time + self.fixed_step)[0]
+            if step is None:
+                raise SolveError(f"the iteration does not converge with the fixed step {self.fixed_step:g}")
+            self.accept(step)
+            return step
         while True:
             if self._length < 1e-12 * self._span:
                 raise SolveError(

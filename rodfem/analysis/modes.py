@@ -5,30 +5,50 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.algebra import Array
 from rodfem.analysis.neutral import Symmetries
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.stability import Pencils, check_start, quiet
+from rodfem.analysis.steady import moved
 from rodfem.analysis.tracking import listed
+from rodfem.discrete.estimate import frequency_errors, refined, unreached
 from rodfem.discrete.linear import option_prefix
-from rodfem.errors import on_every_rank
-from rodfem.model.checks import whole
+from rodfem.errors import on_every_rank, warn_if_unresolved
+from rodfem.model.checks import real, whole
 from rodfem.results.modes import Modes
 from rodfem.results.state import State
 
 FEWEST_EXAMINED = 8  # modes behind a verdict on stability
+MOST_REFINEMENTS = 8
 
 
-def modes(state: State, count: int | None = 6, petsc_options: Mapping[str, Any] | None = None) -> Modes:
-    """The small motions `x exp(λ t)` about a steady state, on its mesh. Collective.
+def modes(
+    state: State, count: int | None = 6, tol: float = 1e-6, petsc_options: Mapping[str, Any] | None = None
+) -> Modes:
+    """The small motions `x exp(λ t)` about a steady state. Collective.
 
     Args:
-        count: How many, from the smallest `|λ|` up; fewer if the mesh has no more. None asks for all.
+        count: How many, from the smallest `|λ|` up; fewer if the model has no more. None asks for all of the mesh.
+        tol: For a rod with no `cells`, the relative error that the mesh may leave in the eigenvalues.
         petsc_options: Options of the EPS and of the KSP that inverts the shifted matrix.
     """
     check_start(state, "modes")
     with on_every_rank(state.problem.comm):
-        count = None if count is None else whole(count, "count", 1)
-    with state.solution.revived(dynamic=True) as (system, _), option_prefix(petsc_options) as prefix, quiet() as stack:
+        count, tol = None if count is None else whole(count, "count", 1), real(tol, "tol", "positive")
+    for _ in range(MOST_REFINEMENTS):
+        found, errors = on_its_mesh(state, count, petsc_options)
+        if state.problem.rod.cells is not None or count is None or found.error <= tol / 5:
+            warn_if_unresolved(state.problem.comm, found.error if count else 0, "these modes")
+            return found
+        mesh, reached = state.solution.mesh, f"the error of the eigenvalues is about {found.error:.1g}"
+        excess = 5 * mesh.cells * errors.max(axis=0) / tol
+        state = moved(state, refined(mesh, excess, 2 * mesh.degree, reached))
+    raise unreached(mesh, reached)
+
+
+def on_its_mesh(state: State, count: int | None, options: Mapping[str, Any] | None = None) -> tuple[Modes, Array]:
+    """The modes, and each cell's share of the error of each."""
+    with state.solution.revived(dynamic=True) as (system, _), option_prefix(options) as prefix, quiet() as stack:
         x = state.solution.x
         scales = Scales(system, x, 0.0)
         neutral, pencils = Symmetries(system, scales).find(x), Pencils(system, scales, prefix, stack)
@@ -39,4 +59,7 @@ def modes(state: State, count: int | None = 6, petsc_options: Mapping[str, Any] 
         chosen = roots.select(np.append(shown, np.setdiff1d(np.flatnonzero(twins.any(axis=1)), shown)))
         pairs = chosen.values, pencils.dynamic.completed(chosen) if len(shown) else chosen.vectors
         growing = roots.values[roots.growing]
-        return Modes(state, system.space, pairs, len(shown), growing, not spectrum.instabilities, neutral.names())
+        found = Modes(state, system.space, pairs, len(shown), growing, not spectrum.instabilities, neutral.names())
+        errors = frequency_errors(system.space, pairs[1][: len(shown)], pencils.dynamic.metric)
+        found.error = float(system.distribution.sum(errors.sum(axis=1)).max(initial=0))
+        return found, errors

@@ -14,12 +14,14 @@ from rodfem.analysis.layers import expected_layers
 from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.recorder import Condition, FileName, Recorder
 from rodfem.analysis.scales import Scales
+from rodfem.analysis.steady import moved
+from rodfem.discrete.estimate import cell_errors, refined, unreached
 from rodfem.discrete.flow import Flow
-from rodfem.discrete.mesh import Mesh, place_vertices
+from rodfem.discrete.mesh import Mesh, first_mesh
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
-from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import instance, real, whole
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
@@ -29,6 +31,7 @@ from rodfem.results.history import History
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics
 
+MOST_RUNS = 5
 SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether
 
 
@@ -42,15 +45,17 @@ def simulate(
     output: FileName | None = None,
     frames: int = 100,
     checkpoint: FileName | None = None,
+    step: float | None = None,
 ) -> History:
     """The motion from a state, or from the drawn shape of a problem, to the time `until`. Collective.
 
     Args:
-        tol: The error in time, relative to the size of the motion.
+        tol: The error in time and, for a rod with no `cells`, that of the mesh, relative to the size of the motion.
         velocity, angular_velocity: Fixed-frame vectors, or `rf.along` them, that are added at the start.
         stop: A function of the state. The run ends where it becomes True, or where a number from it changes sign.
         output: A `.pvd` file for ParaView, which gets `frames` states at even times as the run goes, or a `.gif`.
         checkpoint: An `.npz` file that is kept up to date, for `rf.load`.
+        step: A fixed time step, with no control of the error, for convergence studies.
 
     Raises:
         SolveError: If the run cannot go on. Its `history`, like that of a `KeyboardInterrupt`, has all until then.
@@ -64,11 +69,50 @@ def simulate(
             raise InputError(f"until = {until:g} must be after the start, which is at t = {readings.time:g}")
         if not 1e-12 <= tol <= 0.1:
             raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
+        step = None if step is None else real(step, "step", "positive")
         if stop is not None and not callable(stop):
             raise InputError(f"stop must be a function of the state, not {stop!r}")
+    options = until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step
+    if problem.rod.cells is not None or (isinstance(start, State) and start.solution.rates):
+        history = _simulate(start, None, readings, *options)[0]
+        warn_if_unresolved(problem.comm, history.state(history.end).error, "the end of the run")
+        return history
+    # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
+    mesh = None
+    for _ in range(MOST_RUNS):
+        history, size = _simulate(start, mesh, readings.copy(), *options)
+        excess = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0) / max(
+            3 * tol * size, 1e-12
+        )
+        mesh, reached = history.first.mesh, f"the error is about {history.error / (size or 1):.1g} of the motion"
+        if problem.comm.allreduce(excess.max(initial=0), max) <= 1:
+            return history
+        mesh = refined(mesh, excess, mesh.degree + 1, reached)
+        start = moved(start, mesh) if isinstance(start, State) else start
+    failure = unreached(history.first.mesh, reached)
+    failure.history = history
+    raise failure
+
+
+def _simulate(
+    start: State | Problem,
+    mesh: Mesh | None,
+    readings: Readings,
+    until: float,
+    tol: float,
+    velocity: Any,
+    angular_velocity: Any,
+    stop: Callable[[State], Any] | None,
+    output: FileName | None,
+    frames: int,
+    checkpoint: FileName | None,
+    step: float | None,
+) -> tuple[History, float]:
+    """The run on one mesh, and the size of its motion over the length."""
     with reading(readings), np.errstate(all="ignore"):
-        system, x, w = prepare(start)
+        system, x, w = prepare(start, mesh, tol)
         integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
+        integrator.fixed_step = step
         statistics = Statistics(int(system.distribution.sum(system.distribution.owned_count)))
         history = History(Solution.of(system, integrator.x, readings, integrator.w, 0 * x), statistics)
         recorder = Recorder(history, until, output, frames, checkpoint)
@@ -76,7 +120,7 @@ def simulate(
             _run(integrator, history, recorder, stop)
         except KeyboardInterrupt as interrupt:
             # Ranks are interrupted at different places, so with several the last checkpoint must do.
-            if problem.comm.size == 1:
+            if history.comm.size == 1:
                 recorder.finish()
             interrupt.history = history  # type: ignore[attr-defined]
             raise
@@ -89,7 +133,7 @@ def simulate(
         finally:
             statistics.iterations = integrator.radau.iterations
         recorder.finish()
-    return history
+    return history, float(min(1, max(integrator.sizes.motion * (1e-3, 1))))
 
 
 def load(path: FileName, problem: Problem) -> State:
@@ -98,7 +142,7 @@ def load(path: FileName, problem: Problem) -> State:
     return State(checkpoints.read(instance(path, "path", str | os.PathLike, "a file name"), problem), Statistics())
 
 
-def prepare(start: State | Problem) -> tuple[System, Any, Any]:
+def prepare(start: State | Problem, mesh: Mesh | None = None, tol: float = 1e-6) -> tuple[System, Any, Any]:
     """The dynamic system, and the unknowns and their rates before they are made consistent."""
     if isinstance(start, State):
         solution = start.solution
@@ -106,7 +150,7 @@ def prepare(start: State | Problem) -> tuple[System, Any, Any]:
         w = solution.rates[0] if solution.rates else standing_rates(system, x)
         check_model(system, start.problem.speed is not None and _ever_flows(system))
     else:
-        system = _drawn_system(start)
+        system = _drawn_system(start, mesh, tol)
         x = first_values.drawn(system)
         w = standing_rates(system, x)
     for item in system.problem.loads:
@@ -120,11 +164,11 @@ def _ever_flows(system: System) -> bool:
     return speed is not None and (speed.depends_on_time() or bool(system.flow.speeds.any()))
 
 
-def _drawn_system(problem: Problem) -> System:
+def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
     rod, comm = problem.rod, problem.comm
     with on_every_rank(comm):
         stations, flow = Stations(problem), Flow.steady(problem)
-        mesh = Mesh(place_vertices(rod, stations.places, {}), comm)
+        mesh = given or first_mesh(rod, stations.places, {}, tol, comm)
         for hold in stations.holds:
             offset = np.append(hold.directions @ (hold.position - hold.start_position) / rod.length, hold.rotation)
             if np.abs(offset).max() > 1e-7:
@@ -134,10 +178,12 @@ def _drawn_system(problem: Problem) -> System:
                 )
     system = System(problem, mesh, stations, flow, True)
     scales = Scales(system, first_values.drawn(system), check_model(system, _ever_flows(system)))
-    if not isinstance(rod.cells, np.ndarray) and (
-        layers := expected_layers(rod, stations, scales.applied, scales.bending)
+    if (
+        not given
+        and not isinstance(rod.cells, np.ndarray)
+        and (layers := expected_layers(rod, stations, scales.applied, scales.bending))
     ):
-        system = System(problem, Mesh(place_vertices(rod, stations.places, layers), comm), stations, flow, True)
+        system = System(problem, first_mesh(rod, stations.places, layers, tol, comm), stations, flow, True)
     return system
 
 

@@ -10,15 +10,16 @@ from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.layers import differ, expected_layers, found_layers
 from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
+from rodfem.discrete.estimate import cell_errors, largest_error, refined, unreached
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Layers, Mesh, place_vertices
+from rodfem.discrete.mesh import Layers, Mesh, first_mesh
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
-from rodfem.errors import InputError, on_every_rank
+from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import instance, real
 from rodfem.model.curve import Curve
 from rodfem.model.problem import Problem
@@ -42,8 +43,7 @@ def steady(
     Args:
         guess: A state to go on from, on any mesh, or a curve near the equilibrium that is wanted.
         acceleration: The rate `v_t` of the speed, with the shape held still.
-        tol: The accuracy that is asked for, relative to the length. The equations on the mesh are solved
-            some orders more tightly.
+        tol: For a rod with no `cells`, the error that the mesh may leave, over the length.
         petsc_options: Options of the SNES and its KSP.
     """
     instance(problem, "the first argument of steady", Problem, "an rf.Problem")
@@ -53,18 +53,32 @@ def steady(
             instance(guess, "guess", State | Curve | None, "a State or a curve")
             if guess is not None:
                 start.check_guess(problem.rod, guess.problem.rod if isinstance(guess, State) else guess)
-            tolerance = min(1e-5 * real(tol, "tol", "positive"), 1e-8)
-            solver = _Solver(problem, Quantity(acceleration, "acceleration")().item(), tolerance, prefix)
+            solver = _Solver(
+                problem, Quantity(acceleration, "acceleration")().item(), real(tol, "tol", "positive"), prefix
+            )
         solver.solve(guess)
+        if problem.rod.cells is None:
+            solver.adapt()
+        state = solver.state(readings)
+    warn_if_unresolved(problem.comm, state.error, "the steady state")
+    return state
+
+
+def moved(state: State, mesh: Mesh) -> State:
+    """A steady state on another mesh, with the values of the parameters that it has. Collective."""
+    readings = state.solution.readings.copy()
+    with reading(readings), option_prefix(None) as prefix:
+        solver = _Solver(state.problem, state.acceleration, 1e-6, prefix)
+        solver.solve_on(mesh, state.profile)
         return solver.state(readings)
 
 
 class _Solver:
-    """Solves on one mesh after another, until the mesh suits the boundary layers of the solution."""
+    """Solves on one mesh after another, until the mesh suits the solution."""
 
-    def __init__(self, problem: Problem, acceleration: float, tolerance: float, prefix: str) -> None:
-        self._problem, self._acceleration = problem, acceleration
-        self._tolerance, self._prefix = tolerance, prefix
+    def __init__(self, problem: Problem, acceleration: float, tol: float, prefix: str) -> None:
+        self._problem, self._acceleration, self._prefix = problem, acceleration, prefix
+        self._tol, self._tolerance = tol, min(1e-5 * tol, 1e-8)
         self.stations, self.statistics = Stations(problem), Statistics()
 
     def solve(self, guess: State | Curve | None) -> None:
@@ -73,25 +87,46 @@ class _Solver:
         layers: Layers = {}
         if isinstance(guess, State) and graded and guess.length == rod.length:
             layers = found_layers(stations, guess.profile)
-        self._discretise(layers)
+        self._discretise(self._graded(layers))
         if (
             graded
             and not layers
             and (layers := expected_layers(rod, stations, self._scales.applied, self._scales.bending))
         ):
-            self._discretise(layers)
+            self._discretise(self._graded(layers))
         self._solve_from(guess)
         for _ in range(MOST_GRADINGS if graded else 0):
             if not differ(layers, needed := found_layers(stations, self.profile)):
                 break
-            self._discretise(layers := needed)
-            self._solve_from(self.profile)
+            self.solve_on(self._graded(layers := needed), self.profile)
 
-    def _discretise(self, layers: Layers) -> None:
+    def adapt(self) -> None:
+        """Frames count too, since a boundary layer can be far too thin to show in the positions."""
+        errors: list[float] = []
+        # A jump of the section inside a cell turns all the rest of the rod, by more than shows in that cell.
+        allowed = self._tol * (0.1 if self._problem.rod.varies else 5)
+        while True:
+            mesh, (positions, frames) = self.profile.mesh, cell_errors(self.profile)
+            excess = np.maximum(2 * positions / self._tol, frames / max(allowed, 10 * self._scales.noise))
+            errors.append(self._system.distribution.max(excess.max(initial=0)))
+            if errors[-1] <= 1:
+                return
+            reached = f"the error is about {largest_error(self.profile):.1g}"
+            if len(errors) > 4 and errors[-1] > errors[-5] / 2:
+                raise unreached(mesh, reached)
+            self.solve_on(refined(mesh, excess, mesh.degree + 1, reached), self.profile)
+
+    def solve_on(self, mesh: Mesh, guess: Profile) -> None:
+        self._discretise(mesh)
+        self._solve_from(guess)
+
+    def _graded(self, layers: Layers) -> Mesh:
+        with on_every_rank(self._problem.comm):
+            return first_mesh(self._problem.rod, self.stations.places, layers, self._tol, self._problem.comm)
+
+    def _discretise(self, mesh: Mesh) -> None:
         problem, comm = self._problem, self._problem.comm
-        with on_every_rank(comm):
-            mesh = Mesh(place_vertices(problem.rod, self.stations.places, layers), comm)
-        outline = (mesh.cells, problem.rod.length, problem.rod.degree, self.stations.s, len(problem.loads))
+        outline = (mesh.cells, problem.rod.length, mesh.degree, self.stations.s, len(problem.loads))
         if comm.size > 1 and any(other != outline for other in comm.allgather(outline)):
             raise InputError("the ranks have different problems: give each its own comm, such as MPI.COMM_SELF")
         self._system = System(problem, mesh, self.stations, Flow.steady(problem, self._acceleration))

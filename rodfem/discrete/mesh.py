@@ -6,7 +6,6 @@ import numpy as np
 from mpi4py import MPI
 
 from rodfem.algebra import Array
-from rodfem.errors import InputError
 from rodfem.model.rod import Rod
 from rodfem.model.shapes import SAME_PLACE
 
@@ -14,11 +13,14 @@ from rodfem.model.shapes import SAME_PLACE
 # of the cells as against a share of 1 for the whole length.
 Layers = Mapping[tuple[float, int], tuple[float, float]]
 
+DEFAULT_DEGREE = 4
+
 
 class Mesh:
     """Vertices by unstretched arclength. The first ranks each have a run of cells; the others have none."""
 
-    def __init__(self, vertices: Array, comm: MPI.Intracomm) -> None:
+    def __init__(self, vertices: Array, comm: MPI.Intracomm, degree: int) -> None:
+        self.degree = degree
         self.vertices, self.comm, self.cells = vertices, comm, len(vertices) - 1
         self.pieces = min(comm.size, self.cells)
         self.bounds = np.minimum(np.arange(comm.size + 1), self.pieces) * self.cells // self.pieces
@@ -26,7 +28,7 @@ class Mesh:
         self.local = vertices[self.first : self.last + 1]
 
     def stretched(self, factor: float) -> "Mesh":
-        return self if factor == 1 else Mesh(factor * self.vertices, self.comm)
+        return self if factor == 1 else Mesh(factor * self.vertices, self.comm, self.degree)
 
     def points(self, fractions: Array) -> Array:
         """Arclengths in this rank's cells, indexed (cell, fraction).
@@ -55,21 +57,34 @@ def nearest(places: Array, s: Array) -> Array:
     return places[np.searchsorted((places[1:] + places[:-1]) / 2, s)]
 
 
-def place_vertices(rod: Rod, places: Array, layers: Layers) -> Array:
-    """The rod's own vertices, or its count of cells graded into the layers; and the `places` in any case."""
-    if rod.cells is None:
-        raise InputError("give the rod a number of cells, such as Rod(..., cells=16)")
+def first_mesh(rod: Rod, places: Array, layers: Layers, tolerance: float, comm: MPI.Intracomm) -> Mesh:
+    """The user's mesh, or one to adapt. A high degree pays at a tight tolerance."""
+    adapted = 4 if tolerance > 2e-5 else 6 if tolerance > 2e-10 else 8
+    degree = rod.degree or (adapted if rod.cells is None else DEFAULT_DEGREE)
+    return Mesh(_place_vertices(rod, degree, places, layers), comm, degree)
+
+
+def _first_count(rod: Rod, degree: int, layers: Layers) -> int:
+    """Enough to find the branch on, and to see what varies along the rod."""
+    turning = np.linalg.norm(rod.curvature(np.linspace(0, rod.length, 257)), axis=0).mean() * rod.length
+    nodes = max(100 if rod.varies else 30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    return 2 * int(np.ceil(nodes / (2 * degree)))
+
+
+def _place_vertices(rod: Rod, degree: int, places: Array, layers: Layers) -> Array:
+    """The rod's own vertices, or a count of cells graded into the layers; and the `places` in any case."""
     if isinstance(rod.cells, np.ndarray):
         near = np.abs(nearest(places, rod.cells) - rod.cells) <= SAME_PLACE * rod.length
         return np.sort(np.append(places, rod.cells[~near]))
-    spans = [_span(rod, a, b, layers) for a, b in zip(places.tolist(), places[1:].tolist(), strict=False)]
+    cells = rod.cells or _first_count(rod, degree, layers)
+    spans = [_span(rod, degree, a, b, layers) for a, b in zip(places.tolist(), places[1:].tolist(), strict=False)]
     shares = np.cumsum([0] + [share[-1] for _, share in spans])
-    counts = np.maximum(1, np.diff(np.floor(shares / shares[-1] * rod.cells + 0.5 + 1e-9))).astype(int)
+    counts = np.maximum(1, np.diff(np.floor(shares / shares[-1] * cells + 0.5 + 1e-9))).astype(int)
     runs = [np.interp(np.arange(n) / n * share[-1], share, s) for n, (s, share) in zip(counts, spans, strict=True)]
     return np.concatenate([*runs, [rod.length]])
 
 
-def _span(rod: Rod, start: float, end: float, layers: Layers) -> tuple[Array, Array]:
+def _span(rod: Rod, degree: int, start: float, end: float, layers: Layers) -> tuple[Array, Array]:
     """Arclengths from one fixed place to the next, and the share of the cells up to each.
 
     In a layer the density of cells follows the root of the error that the layer's exponential would
@@ -83,7 +98,7 @@ def _span(rod: Rod, start: float, end: float, layers: Layers) -> tuple[Array, Ar
     s = np.unique(s.clip(start, end))
     share = (s - start) / rod.length
     for place, side, thickness, weight in here:
-        depth = np.abs(s - place) / ((rod.degree + 1) * thickness)
+        depth = np.abs(s - place) / ((degree + 1) * thickness)
         tail = np.log1p(depth) / np.log1p(rod.length / thickness)
         share += side * weight * (0.6 * -np.expm1(-depth) + 0.4 * tail)
     return s, share - share[0]

@@ -74,7 +74,7 @@ class Profile:
     def in_cells(self, s: Array, cells: Array, names: Sequence[str]) -> list[Array]:
         """The same for places in given cells of this rank. Not collective."""
         start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
-        powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.rod.degree + 1)
+        powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.mesh.degree + 1)
         found = []
         for name in names:
             key, order = {"q": "P"}.get(name, name.rstrip("'")), name.count("'")
@@ -82,7 +82,7 @@ class Profile:
             if values.shape[2] == 1:
                 field = np.repeat(values[:, 0] * (not order), len(s), axis=1)
             else:
-                coefficients = _lagrange(self.rod.degree, key in NODAL, order)
+                coefficients = _lagrange(self.mesh.degree, key in NODAL, order)
                 basis = powers[:, : len(coefficients)] @ coefficients
                 field = np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis) / (end - start) ** order
             if name == "q":

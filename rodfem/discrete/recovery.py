@@ -31,7 +31,7 @@ def reactions(system: System, x: Array) -> Array:
 def recover(system: System, x: Array, *rates: Array) -> Profile:
     """The fields of a solution, and if it is in motion its first and second rates. Collective."""
     space, rod, flow = system.space, system.problem.rod.frozen(), system.flow
-    drawn = space.mesh.points(sample_points(rod.degree))
+    drawn = space.mesh.points(sample_points(space.degree))
     with on_every_rank(system.problem.comm):
         at_ends = rod.sample(drawn[:, :2], True, flow.growth, flow.travel)
         dimensions = rod.section.outline.dimensions if rod.section.outline else ()
@@ -62,7 +62,7 @@ def recover(system: System, x: Array, *rates: Array) -> Profile:
     if flux.any() or c.any():
         _add_flux(N, m, flux, c**2 * J, law)
     stretch, U = strains(N, m, law)
-    fields |= {"n": rotate(q, N + viscous[0]), "m": m + viscous[1], "stretch": stretch, "U": U, "c": c}
+    fields |= {"n": rotate(q, N + viscous[0]), "m": m + viscous[1], "stretch": stretch, "U": U, "c": c, "frame": q}
     fields |= {"V": r_t + c * rotate(q, stretch), "Omega": W + c * U, "shear torque": m[2:] / torque_ratio(N, law)}
     fields |= {"rhoA": rhoA, "J": J, "C_M": properties["C_M"], "mass": rhoA + flow.fluid_mass, "momentum flux": flux}
     compliances = np.concatenate(np.broadcast_arrays(properties["C_N"], properties["C_M"]))

@@ -33,9 +33,9 @@ class Space:
 
     def __init__(self, problem: Problem, mesh: Mesh, stations: Stations) -> None:
         rod = problem.rod
-        self.rod, self.mesh, self.degree, self.planar = rod, mesh, rod.degree, problem.plane is not None
+        self.rod, self.mesh, self.degree, self.planar = rod, mesh, mesh.degree, problem.plane is not None
         self.origin = rod.curve.position(np.array(0.0))
-        self.nodes, self.gauss_points = (mesh.points(rule(rod.degree)[0]) for rule in (lobatto_rule, gauss_rule))
+        self.nodes, self.gauss_points = (mesh.points(rule(mesh.degree)[0]) for rule in (lobatto_rule, gauss_rule))
         self.index: dict[str, Array] = {}
         self.read_references()
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)

@@ -104,11 +104,11 @@ class System:
                 term.update({**changed, **read()})
 
     def _add_sites(self, mesh: Mesh) -> None:
-        rod, space = self.problem.rod, self.space
+        space = self.space
         piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
         if piece:
             piece.stretch(self.flow.growth)
-        fields = partial(cell_fields, rod.degree, space.planar, space.viscous)
+        fields = partial(cell_fields, mesh.degree, space.planar, space.viscous)
         self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
         self.data = self._cells.data
         self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
@@ -270,11 +270,11 @@ class System:
 
 def _check_size(problem: Problem, mesh: Mesh) -> None:
     """Refuse a piece that cannot fit, before memory runs out."""
-    block = cell_fields(problem.rod.degree, problem.plane is not None, False, False).size
+    block = cell_fields(mesh.degree, problem.plane is not None, False, False).size
     needed = (mesh.last - mesh.first) * block**2 * BYTES_PER_BLOCK_ENTRY
     available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > available:
         raise InputError(
-            f"{mesh.cells} cells of degree {problem.rod.degree} need about {needed / 1e9:.0f} GB on a rank, and "
+            f"{mesh.cells} cells of degree {mesh.degree} need about {needed / 1e9:.0f} GB on a rank, and "
             f"its machine has {available / 1e9:.0f} GB: use fewer cells, a lower degree or more machines"
         )

@@ -1,6 +1,7 @@
 """A rod with its flow, supports and loads."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rodfem.model.supports import Support
 from rodfem.model.values import Quantity, Value
 
 AnyLoad = Load | InternalFlow | Body
+default_comm: ContextVar[MPI.Intracomm] = ContextVar("comm", default=MPI.COMM_WORLD)
 
 
 class Problem(Immutable):
@@ -23,7 +25,7 @@ class Problem(Immutable):
     Args:
         speed: Unstretched length per time, towards larger `s`, or a pair `(inlet, outlet)`.
         plane: The normal of a plane that holds all motion, and takes up the loads across it.
-        comm: The ranks that share the rod; by default all.
+        comm: The ranks that share the rod; by default all, and inside `sweep` the one that runs the case.
     """
 
     def __init__(
@@ -40,7 +42,7 @@ class Problem(Immutable):
         self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
         self.loads: tuple[AnyLoad, ...] = _members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
         self.plane = None if plane is None else direction(plane, "plane")
-        self.comm: MPI.Intracomm = MPI.COMM_WORLD if comm is None else comm
+        self.comm: MPI.Intracomm = default_comm.get() if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
         self.fluids = tuple(load for load in self.loads if isinstance(load, InternalFlow))
         self.bodies = tuple(load for load in self.loads if isinstance(load, Body))

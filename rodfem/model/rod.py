@@ -13,7 +13,6 @@ from rodfem.model.section import Section, is_isotropic
 from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.values import Quantity
 
-DEFAULT_DEGREE = 4
 MOST_CELLS = 5_000_000
 
 
@@ -24,7 +23,7 @@ class Rod(Immutable):
         natural: The stress-free shape: `"drawn"`, `"straight"` or three Darboux components.
             Required unless the rod is drawn straight and untwisted.
         twist: A total angle about the tangent, put evenly into the drawn frames.
-        cells: The number of cells, or the arclengths of their vertices.
+        cells: The number of cells, or the arclengths of their vertices. Without it the mesh adapts.
         degree: The polynomial degree in each cell, from 1 to 8.
     """
 
@@ -41,7 +40,7 @@ class Rod(Immutable):
         self.section: Section = instance(section, "the section of a rod", Section, "an rf.Section")
         self.length, self.closed = curve.length, curve.closed
         self.twist = Quantity(twist, "twist")
-        self.degree = DEFAULT_DEGREE if degree is None else whole(degree, "degree", 1, 8)
+        self.degree = None if degree is None else whole(degree, "degree", 1, 8)
         self.cells = _cells(cells, curve.length)
         self.natural = _natural(natural, curve, self.twist.may_be_nonzero)
         pairs = [pair.entries for pair in (section.EI, section.GA, section.rhoI) if pair.fixed is not None]

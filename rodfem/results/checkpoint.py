@@ -35,6 +35,7 @@ def arrays(solution: Solution) -> dict[str, Any]:
         "rodfem_format": FORMAT,
         "time": solution.readings.time,
         "vertices": solution.mesh.vertices,
+        "model degree": [solution.mesh.degree],
         "material": [flow.growth, flow.travel],
         "accelerations": flow.accelerations,
         "cells": np.concatenate([groups[0] for groups in pieces], axis=1),
@@ -50,12 +51,13 @@ def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
         stored = _load(path)
         readings.time = float(stored["time"])
         model = {f"model {name}": values for name, values in _model(problem, readings).items()}
+        model["model degree"] = np.array([problem.rod.degree or stored["model degree"][0]])
         for name in [*model, *(name for name in stored if name.startswith("model "))]:
             if not _same(stored.get(name), model.get(name)):
                 raise InputError(
                     f"the checkpoint {os.fspath(path)!r} is of another model: it differs in its {name[6:]}"
                 )
-        mesh, stations = Mesh(stored["vertices"], comm), Stations(problem)
+        mesh, stations = Mesh(stored["vertices"], comm, int(model["model degree"][0])), Stations(problem)
         space = Space(problem, mesh, stations)
         flow = Flow.moved(Flow.steady(problem), stored["accelerations"], *stored["material"].tolist())
     point_ids = np.concatenate([np.zeros(0, int), *(ids for ids, _ in space.groups[1:])], axis=None)
@@ -73,7 +75,8 @@ def _load(path: str | os.PathLike[str]) -> dict[str, Array]:
             version = int(stored["rodfem_format"])
             if version <= FORMAT:
                 return stored | {
-                    key: stored[key] for key in ("time", "vertices", "material", "accelerations", "cells", "points")
+                    key: stored[key]
+                    for key in ("time", "vertices", "material", "accelerations", "cells", "points", "model degree")
                 }
         except (
             ValueError,
@@ -101,7 +104,6 @@ def _model(problem: Problem, readings: Readings) -> dict[str, Array]:
         for i, item in enumerate(group)
     }
     model = {
-        "degree": [rod.degree],
         "curve": [*rod.curve.position(s).ravel(), rod.length, rod.closed],
         "plane": [] if problem.plane is None else problem.plane,
     }

@@ -21,8 +21,8 @@ FEWEST_ROWS = 200
 
 def rows(state: State) -> Array:
     """Arclengths that show the rod smoothly. A station or a joint has two, just before it and at it."""
-    vertices, rod = state.vertices, state.problem.rod
-    parts = max(rod.degree, -(-FEWEST_ROWS // (len(vertices) - 1)))
+    vertices = state.vertices
+    parts = max(state.degree, -(-FEWEST_ROWS // (len(vertices) - 1)))
     even = (vertices[:-1, None] + np.diff(vertices)[:, None] * np.arange(parts) / parts).ravel()
     jumps = [s for s in state.places if 0 < s < state.length]
     return np.sort(np.concatenate([even, np.nextafter(jumps, 0), [state.length]]))

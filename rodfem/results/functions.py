@@ -13,7 +13,7 @@ from rodfem.forms.fields import gauss_element, nodal_element
 
 def as_functions(profile: Profile) -> dict[str, Any]:
     """Collective. Each rank keeps its own cells."""
-    chain, degree = profile.mesh, profile.rod.degree
+    chain, degree = profile.mesh, profile.mesh.degree
     cells = np.arange(chain.first, chain.last)
     ends_here = len(cells) > 0 and chain.last == chain.cells
     mesh = interval_mesh(chain.comm, cells[:, None] + [0, 1], chain.vertices[chain.first : chain.last + ends_here])

@@ -93,6 +93,16 @@ class History:
     def states(self, times: Any) -> Iterator[State]:
         return (self.state(time) for time in real_array(times, "times").ravel())
 
+    @property
+    def samples(self) -> list[State]:
+        """Some states from all along the run."""
+        return list(self.states(np.linspace(self._times[0], self.end, 12)[1:]))
+
+    @property
+    def error(self) -> float:
+        """The largest estimated error that the mesh leaves in the `samples`, over the length."""
+        return max(state.error for state in self.samples)
+
     def energy(self) -> energy.EnergyBalance:
         """The balance of energy at `times`. It is worked out on the first call, which takes longer than the run."""
         if getattr(self, "_energy", None) is None or len(self._energy.times) != len(self._times):

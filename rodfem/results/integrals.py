@@ -11,7 +11,7 @@ from rodfem.forms.fields import gauss_rule
 
 def integrate(profile: Profile, density: Callable[..., Array], *names: str) -> Array:
     """By the Gauss rule of the forms, in which the discrete balance laws hold."""
-    mesh, (points, weights) = profile.mesh, gauss_rule(profile.rod.degree)
+    mesh, (points, weights) = profile.mesh, gauss_rule(profile.mesh.degree)
     cells = np.repeat(np.arange(mesh.first, mesh.last), len(points))
     values = density(*profile.in_cells(mesh.points(points).ravel(), cells, names))
     return mesh.comm.allreduce(values @ np.outer(np.diff(mesh.local), weights).ravel())

@@ -23,7 +23,11 @@ class Modes:
         growing: All eigenvalues with a positive real part that were found, also beyond the listed ones.
         stable: Whether no motion grows. For a rod without mass, whether it is statically stable.
         neutral: The motions that meet no stiffness, in words. They are in neither list, and do not count as growth.
+        error: An estimate of the largest relative error that the mesh leaves in the eigenvalues.
+        state: The steady state, on a finer mesh if the modes needed one.
     """
+
+    error = 0.0
 
     def __init__(
         self,

@@ -56,6 +56,16 @@ class Path:
     def frequencies(self) -> Array:
         return self.eigenvalues.imag.copy()
 
+    @property
+    def samples(self) -> list[State]:
+        """Some states from all along the path, and those of its events."""
+        return [*self.states[:: -(1 + len(self.states) // 8)], *(event.state for event in self.events)]
+
+    @property
+    def error(self) -> float:
+        """The largest estimated error of the `samples`. Collective."""
+        return max(state.error for state in self.samples)
+
     def plot_campbell(self, ax: Any = None) -> Any:
         """The frequencies against the parameter. Returns the Matplotlib figure."""
         return diagrams.campbell(self, ax)

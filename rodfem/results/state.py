@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rodfem.algebra import E3, Array, dot, rotate
+from rodfem.discrete.estimate import largest_error
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
@@ -74,6 +75,15 @@ class State:
     def vertices(self) -> Array:
         """The arclengths of the vertices of the mesh."""
         return self.solution.mesh.vertices * self.solution.flow.growth
+
+    @property
+    def degree(self) -> int:
+        return self.solution.mesh.degree
+
+    @cached_property
+    def error(self) -> float:
+        """An estimate of the largest error that the mesh leaves in the positions, over the length. Collective."""
+        return largest_error(self.profile)
 
     @property
     def profile(self) -> Profile:

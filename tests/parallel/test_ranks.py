@@ -13,8 +13,10 @@ from cases import (
     bend,
     cantilever,
     catenary,
+    elastica_tip,
     error,
     heavy,
+    moving_beam,
     ring,
     shooter,
     shooter_guess,
@@ -157,3 +159,23 @@ def test_a_function_that_fails_on_one_rank_ends_the_run_on_all():
     with pytest.raises(rf.SolveError, match="ZeroDivision") as failure:
         rf.simulate(span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Pin(0)], [load], cells=4), 1, 1e-3)
     assert 0 < failure.value.history.end < 0.1
+
+
+def test_adapted_meshes_agree():
+    shared, alone = (rf.steady(cantilever(50 * Y, None, comm=comm)) for comm in (WORLD, MPI.COMM_SELF))
+    assert shared.vertices.tolist() == alone.vertices.tolist()
+    assert_agree(shared, alone)
+    assert shared.error == pytest.approx(alone.error, rel=1e-3)
+    frequencies = [
+        rf.modes(rf.steady(moving_beam(0.5, cells=None, plane=Z, comm=comm)), 9).frequencies
+        for comm in (WORLD, MPI.COMM_SELF)
+    ]
+    assert error(*frequencies) < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore:case 2 of the sweep")
+def test_sweep_keeps_the_order_and_survives_a_failure():
+    results = rf.sweep(lambda force: rf.steady(cantilever((0, force, 0))).position(1)[:2], [1, 2, np.nan, 10])
+    assert error([results[i] for i in (0, 1, 3)], [elastica_tip(force) for force in (1, 2, 10)]) < 1e-8
+    assert not results[2]
+    assert (results[2].kind, "finite" in results[2].message) == ("InputError", True)

@@ -1,0 +1,82 @@
+"""Convergence studies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+from rodfem.model.checks import real_array
+from rodfem.results.state import State
+from rodfem.results.study import Study
+
+FRACTIONS = (np.arange(499) + 0.382) / 499  # of the length, off the vertices of most meshes
+
+
+def converge(
+    run: Callable[[Any], Any],
+    cells: Any = None,
+    exact: Any = None,
+    *,
+    degree: Any = None,
+    step: Any = None,
+    tol: Any = None,
+    field: str = "position",
+) -> Study:
+    """Call `run` with each setting of one of `cells`, `degree`, `step` or `tol`, and find how its error falls.
+
+    Args:
+        run: Returns a number, an array, or a `State`, whose `field` is then compared along the rod.
+        exact: The same kind of value, or for a field a function of arclength. Without it, the last three
+            results are extrapolated.
+    """
+    given = {"cells": cells, "degree": degree, "step": step, "tol": tol}
+    names = [name for name, settings in given.items() if settings is not None]
+    if len(names) != 1:
+        raise InputError("converge takes the settings of exactly one of cells, degree, step and tol")
+    name, settings = names[0], np.ravel(list(given[names[0]]) if np.iterable(given[names[0]]) else []).tolist()
+    values, least = real_array(settings, name), 2 if exact is not None else 3
+    sizes = values if name in ("step", "tol") else 1 / np.where(values > 0, values, np.nan)
+    if len(values) < least or not (sizes > 0).all() or (np.diff(sizes) >= 0).any():
+        raise InputError(f"{name} must be {least} or more positive settings, from coarse to fine, not {settings}")
+    results = [run(setting) for setting in settings]
+    numbers = [_numbers(result, field, results[-1]) for result in results]
+    limit = _numbers(exact, field, results[-1]) if exact is not None else numbers[-1]
+    if any(found.shape != numbers[0].shape for found in numbers) or limit.size not in (1, numbers[0].size):
+        raise InputError(f"the results and exact must have one shape, not {[a.shape for a in (*numbers, limit)]}")
+    limit = limit.reshape(numbers[0].shape) if limit.size > 1 else limit
+    if exact is None and name != "degree":
+        limit = _extrapolated(sizes[-3:], *numbers[-3:])
+    errors = np.array([np.abs(found - limit).max() for found in numbers])
+    return Study(name, settings, sizes, results, errors, limit, float(np.abs(limit).max()))
+
+
+def _numbers(result: Any, field: str, like: Any) -> Array:
+    if isinstance(result, State):
+        if field not in ("position", "frame", "curvature", "strain", "force", "moment", "tension", "velocity"):
+            raise InputError(f"field must name a query of a state, such as position or moment, not {field!r}")
+        return np.asarray(getattr(result, field)(FRACTIONS * result.length))
+    if callable(result) and isinstance(like, State):
+        result = [result(s) for s in (FRACTIONS * like.length).tolist()]
+    numbers = np.asarray(result)
+    if numbers.dtype.kind not in "iufc" or not np.isfinite(numbers).all():
+        raise InputError(f"run and exact must give finite numbers or a State, not {result!r}")
+    return numbers
+
+
+def _extrapolated(sizes: Array, coarse: Array, middle: Array, fine: Array) -> Array:
+    """Richardson's extrapolation, with the order that the three results show."""
+    from scipy.optimize import brentq  # slow to import
+
+    first, second = np.abs(middle - coarse).max(), np.abs(fine - middle).max()
+    ratios = sizes / sizes[-1]
+
+    def misfit(order: float) -> float:
+        powers = ratios**order
+        return float(first * (powers[1] - 1) - second * (powers[0] - powers[1]))
+
+    highest = min(40, 600 / np.log(ratios[0]))
+    if not misfit(0.1) > 0 > misfit(highest):
+        return fine
+    return fine + (fine - middle) / (ratios[1] ** brentq(misfit, 0.1, highest) - 1)

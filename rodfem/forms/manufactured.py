@@ -1,0 +1,37 @@
+"""The loads under which a chosen shape is the steady state, for convergence studies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ufl
+
+from rodfem.algebra import E3, Vector, cross, rate, rotate, unrotate, vector
+from rodfem.forms.fields import Fields, d_ds
+from rodfem.forms.inertia import convective_force, convective_moment
+from rodfem.model.loads import Load
+
+
+class Manufactured(Load):
+    """Makes a shape balance, with the flow and the acceleration of its problem. Clamp both ends on that shape.
+
+    The section must be uniform, have no outline or damping, and have finite stiffnesses.
+
+    Args:
+        position, quaternion: UFL functions of `s`. The quaternion of the frame need not have unit length.
+    """
+
+    def __init__(self, position: Callable[[Any], Any], quaternion: Callable[[Any], Any]) -> None:
+        self.position, self.quaternion = position, quaternion
+
+    def virtual_work(self, rod: Fields) -> Any:
+        r, q = ufl.as_vector(self.position(rod.s)), ufl.as_vector(self.quaternion(rod.s))
+        stretch, U = unrotate(q, d_ds(r)), rate(q, d_ds(q))
+
+        def resultant(strain: Vector, unstrained: Vector, compliance: str) -> Vector:
+            return rotate(q, vector(*((strain[i] - unstrained[i]) / rod.properties[compliance][i] for i in range(3))))
+
+        n, m = resultant(stretch, E3, "C_N"), resultant(U, rod.properties["u0"], "C_M")
+        motion = rod.speed, rod.data("c_t"), U
+        force = rotate(q, convective_force(rod.rhoA, *motion, stretch, d_ds(stretch))) - d_ds(n)
+        moment = rotate(q, convective_moment(rod.J, *motion, d_ds(U))) - d_ds(m) - cross(d_ds(r), n)
+        return ufl.dot(force, rod.dr) + ufl.dot(moment, rod.dtheta)
