@@ -70,6 +70,7 @@ def test_clamp_turns_by_more_than_a_full_turn():
     end = rf.Clamp("end", rotation=2 * np.pi * turns * X, slides=X)
     state = solve([rf.Clamp("start"), end], [rf.Force("end", 200 * X)])
     assert error(state.curvature(0.3), (0, 0, 6 * np.pi)) < 1e-6
+    assert error(rf.steady(state.problem, guess=rf.line(ORIGIN, X)).curvature(0.3), (0, 0, 6 * np.pi)) < 1e-6
     turns.value = 1
     assert error(rf.steady(state.problem, guess=state).curvature(0.3), (0, 0, 2 * np.pi)) < 1e-8
 

@@ -1,8 +1,10 @@
 """First values of the unknowns: from the drawing, from a curve, or from a state on any mesh."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from rodfem.algebra import Array, about_d3, angle_about_d3, conjugate, product, unrotate
+from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, rotate, unrotate
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.system import System
 from rodfem.errors import InputError
@@ -25,39 +27,29 @@ def drawn(system: System) -> Array:
     return _unknowns(system, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
 
 
-def from_curve(system: System, curve: Curve) -> Array:
-    """The curve's shape, stretched to the rod's length, with its frames turned to meet the supports."""
-    rod, space = system.problem.rod, system.space
-    ratio = curve.length / rod.length
-    holds = [hold for hold in system.stations.holds if hold.axes.any()]
-    anchors = [(hold.s, hold.target(1.0)[1]) for hold in holds] or [(0.0, rod.frames(np.array(0.0)))]
-    if rod.closed:
-        anchors.append((anchors[0][0] + rod.length, anchors[0][1]))
+def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:
+    """The angle about the tangent by which a curve's frames must turn to meet the supports, and to close a loop."""
+    rod, stations = system.problem.rod, system.stations
+    holds = [hold for hold in stations.holds if hold.axes.any()]
+    anchors = [(hold.s, hold.target(1.0)[1], hold.rotation @ rotate(hold.drawn_frame, E3)) for hold in holds]
+    twist_rate = (rod.seam_angle - frame_gap(curve) if rod.closed else rod.total_twist) / rod.length
     places: list[float] = []
-    angles: list[float] = []
-    for s, frame in anchors:
-        lap = s > rod.length or (rod.closed and s == rod.length)
-        own = curve.quaternion(np.array(ratio * (s - lap * rod.length)))
-        angle = angle_about_d3(product(conjugate(own), frame))
-        if lap:
-            angle = angles[0] + rod.seam_angle - frame_gap(curve)
-        else:
-            # Of the angles that give this frame, the one that keeps the twist of the drawing.
-            expected = angles[-1] + rod.total_twist * (s - places[-1]) / rod.length if angles else angle
-            angle = expected + (angle - expected + np.pi) % (2 * np.pi) - np.pi
+    turns = [0.0]
+    for s, frame, wound in anchors or [(0.0, rod.frames(np.array(0.0)), 0.0)]:
+        own = curve.quaternion(np.array(s * curve.length / rod.length))
+        angle = angle_about_d3(product(conjugate(own), frame)) - twist_rate * s
+        # Of the angles that give this frame, the one that keeps the twist of the drawing and of the clamps.
+        expected = turns[-1] + wound - anchors[len(places) - 1][2] if places else angle
+        turns.append(expected + (angle - expected + np.pi) % (2 * np.pi) - np.pi)
         places.append(s)
-        angles.append(0.0 if curve.directed and not holds and not rod.closed else angle)
-    if rod.closed:
-        places.insert(0, places[-2] - rod.length)
-        angles.insert(0, angles[-2] - angles[-1] + angles[0])
+    own_frames = curve.directed and not holds and not rod.closed
+    period = rod.length if rod.closed else None
+    return lambda s: twist_rate * s + (not own_frames) * np.interp(s, places, turns[1:], period=period)
 
-    def spin(s: Array) -> Array:
-        return (
-            np.interp(s, places, angles)
-            if len(places) > 1
-            else angles[0] + rod.total_twist * (s - places[0]) / rod.length
-        )
 
+def from_curve(system: System, curve: Curve) -> Array:
+    """The curve's shape, stretched to the rod's length."""
+    space, ratio, spin = system.space, curve.length / system.problem.rod.length, _spin_of_guess(system, curve)
     q = product(curve.quaternion(ratio * space.nodes), about_d3(spin(space.nodes)))
     U = unrotate(about_d3(spin(space.gauss_points)), ratio * curve.curvature(ratio * space.gauss_points))
     U[2] += (np.diff(spin(space.mesh.local)) / np.diff(space.mesh.local))[:, None]
@@ -67,7 +59,7 @@ def from_curve(system: System, curve: Curve) -> Array:
 def from_profile(system: System, profile: Profile) -> Array:
     """A solution on another mesh, or of another rod, at the same fractions of the length."""
     rod, space, old = system.problem.rod, system.space, profile.rod
-    ratio, twisting = old.length / rod.length, (rod.total_twist - old.total_twist) / rod.length
+    ratio, twisting = profile.mesh.vertices[-1] / rod.length, (rod.total_twist - old.total_twist) / rod.length
     r, q = profile.at(ratio * space.nodes, ["r", "q"])
     n, U = profile.at(ratio * space.gauss_points, ["n", "U"])
     U = unrotate(about_d3(twisting * space.gauss_points), ratio * U)
