@@ -121,6 +121,15 @@ def test_damping_of_a_resting_beam():
     assert modes.damping_ratios == pytest.approx(1e-3 * (np.pi * np.arange(1, 4)) ** 2 / 2, rel=1e-6)
 
 
+@pytest.mark.parametrize("cells", [3, 40])
+@pytest.mark.parametrize(("damping", "listed"), [(0.02, 2), (1, 0)])
+def test_overdamped_short_waves_do_not_hide_the_modes(cells, damping, listed):
+    section = rf.Section(EI=1, GJ=1, rhoA=1, damping=damping)
+    modes = rf.modes(rf.steady(span(section, SLIDING_PINS, plane=Z, cells=cells)))
+    assert modes.damping_ratios == pytest.approx(damping * (np.pi * np.arange(1, listed + 1)) ** 2 / 2, rel=1e-3)
+    assert modes.stable
+
+
 @pytest.mark.parametrize("speed", [0.5, -0.5])
 def test_damping_acts_on_the_rate_of_the_material(speed):
     """`w_tt + 2 v w_st + (v² − 1) w_ss + EI (w_ssss + η (w_sssst + v w_sssss)) = 0`. The moment vanishes at both

@@ -73,6 +73,11 @@ class Pencil:
 
     def linearise(self, x: Array, neutral: NeutralMotions) -> None:
         system, self._x = self._system, x
+        # The overdamped roots of all short waves gather at −1/damping, and hide whatever is larger.
+        damping = (
+            system.distribution.max(system.data["damping"].max(initial=0)) if system.space.viscous and self.M else 0
+        )
+        self._horizon = 0.95 / damping if damping else np.inf
         grown = self.M and self.C.take(system.jacobian(x, a=(0, 1, 0))) | self.M.take(system.jacobian(x, a=(0, 0, 1)))
         if system.distribution.max(float(grown or not self._shift)):
             self._find_active()
@@ -90,6 +95,8 @@ class Pencil:
         for _ in range(4):
             self._factorise(self._shift)
             roots = self._solve(count, near, repeated)
+            if count and self._horizon < np.inf:
+                roots = roots.select((np.abs(roots.values) < self._horizon) | roots.growing)
             radius = np.abs(roots.values[: min(count or 8, 20)]).max(initial=0) or self._shift
             suited = radius / 300 < self._shift < 2 * radius
             # A real shift keeps clear of the roots of a stable rod, and of the zeros of neutral motions.
@@ -100,12 +107,12 @@ class Pencil:
 
     def with_divergent(self, roots: Roots) -> Roots:
         """Add growing roots near the real axis that are up to some thousand times larger than these."""
-        shift = 3 * np.abs(roots.values).max(initial=0)
+        shift = 3 * np.abs(roots.values).max(initial=self._shift)
         for _ in range(0 if roots.complete else 4):
             self._factorise(shift)
             if pairs := self._solver().outside_circle(0.5 / shift, self.tolerance):
                 found = self._convert(pairs)
-                new = [np.abs(roots.values - value).min() > 1e-6 * abs(value) for value in found.values]
+                new = [np.abs(roots.values - value).min(initial=np.inf) > 1e-6 * abs(value) for value in found.values]
                 found = found.select(found.growing & np.array(new, dtype=bool))
                 roots = Roots(np.append(roots.values, found.values), np.vstack([roots.vectors, found.vectors]), False)
             shift *= 9
@@ -224,8 +231,14 @@ class Pencil:
         wanted = self._order * (count + len(self._free)) if count else self._dimension
         # Constraints take up to two thirds of the dimension, and a Krylov space must not exhaust the rest.
         if 6 * wanted + 24 < self._dimension or (2 * wanted < self._dimension and self._dimension > LARGEST_DENSE):
-            pairs = self._solver().largest(wanted, self.tolerance, self._start(near), repeated or len(self._free) > 0)
-            if pairs:
+            pairs = self._solver().largest(
+                wanted,
+                self.tolerance,
+                self._start(near),
+                repeated or len(self._free) > 0,
+                1 / (self._horizon + self._factorised),
+            )
+            if pairs is not None:
                 return self._convert(pairs)
             if self._dimension > LARGEST_DENSE:
                 raise SolveError(f"the {count} smallest eigenvalues did not converge: they may lie in a dense cluster")

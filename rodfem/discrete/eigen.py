@@ -31,21 +31,28 @@ class Krylov:
         self._known = np.zeros((0, size))
         self._offset = 0.0
 
-    def largest(self, count: int, tolerance: float, start: Array | None = None, repeated: bool = True) -> Pairs | None:
-        """At least `count` pairs, or None if they do not converge.
+    def largest(
+        self, count: int, tolerance: float, start: Array | None = None, repeated: bool = True, floor: float = 0.0
+    ) -> Pairs | None:
+        """At least `count` pairs, or all that are larger than `floor`; or None if they do not converge.
 
         One Krylov space holds one vector of each eigenspace. So unless the caller knows that none is
         `repeated`, new spaces are tried beside what has been found, until they hold nothing as large.
         """
         self._known, self._offset = self._known[:0], 0.0
+        pairs = np.zeros(0, complex), np.zeros((0, self.size), complex)
         while True:
-            if self._run(count, tolerance, start) < count:
+            converged = self._run(count, tolerance, start, restarts=6 if floor else 60)
+            if converged < count and not floor:
                 return None
-            if not repeated:
+            if converged >= count and not repeated:
                 return self._first_pairs(count)
-            (values, vectors), start = self._add_converged(), None
-            if self._run(1, 1e-3) and abs(self._solver.getEigenvalue(0)) < 0.99 * abs(values[count - 1]):
-                return values, vectors
+            pairs, start = self._add_converged() if converged else pairs, None
+            least = max(floor, 0.99 * abs(pairs[0][count - 1]) if len(pairs[0]) >= count else 0)
+            if self._run(1, 1e-3) and abs(self._solver.getEigenvalue(0)) < least:
+                return pairs
+            if not converged:
+                return None
 
     def outside_circle(self, radius: float, tolerance: float) -> Pairs | None:
         """Eigenvalues well outside the circle from `−2 radius` to zero, which holds most of the spectrum."""
