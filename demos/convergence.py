@@ -26,7 +26,7 @@ def swing(step):
     return history.state(24).position("end")[1] / 1e-5
 
 
-in_cells = rf.converge(lambda cells: heavy_belt(cells, 2).moment(0), cells=[16, 32, 64, 128])
+in_cells = rf.converge(lambda cells: heavy_belt(cells, 2).moment(0), cells=[32, 64, 128, 256])
 in_degree = rf.converge(lambda degree: heavy_belt(4, degree), degree=[2, 3, 4, 5], exact=heavy_belt(32, 6))
 in_time = rf.converge(swing, step=[3, 2, 1.5, 1], exact=1 - np.cos(24))
 

@@ -185,6 +185,14 @@ def test_a_stiff_pendulum_swings_far():
     assert np.abs(history.energy().error).max() < 1e-5
 
 
+def test_a_straight_rod_that_is_drawn_as_a_helix_springs_back():
+    """Its twist has no inertia and goes at once. The bending energy, of the curvature 1.6, is kept."""
+    rod = rf.Rod(rf.Curve.from_curvature((1.6, 0, 1.2), 1), ROUND, "straight", cells=6)
+    state = rf.simulate(rf.Problem(rod, supports=CLAMP), 0.02, 1e-3).state(0.02)
+    assert sum(state.energy()) == pytest.approx(1.6**2 / 2, rel=0.05)
+    assert np.abs(state.curvature([0.2, 0.6])[:, 2]).max() < 1e-2
+
+
 def test_the_rate_of_the_speed_needs_not_be_given():
     history = rf.simulate(rf.steady(moving_beam(lambda t: np.sin(3 * t), cells=2, plane=Z)), 2)
     assert history.state(1.1).tension(0) == pytest.approx(1 - 3 * np.cos(3.3), rel=1e-4)

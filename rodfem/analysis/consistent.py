@@ -65,11 +65,11 @@ def make_consistent(
 def _settled(radau: Radau, x: Array, w: Array, span: float) -> Array:
     """On the constraints, and with whatever has no mass in equilibrium."""
     system, scales, still = radau.system, radau.scales, np.zeros_like(x)
-    kinematic, last = system.space.filled({"r": 1, "P": 1}), np.inf
+    kinematic, last, distance = system.space.filled({"r": 1, "P": 1}), np.inf, np.inf
 
     def correction(extra_mass: float) -> Array:
         radau.linearise(x, w, still, extra_mass=extra_mass)
-        radau.factorise_real(1e10 / span, 1e10 / span**2)
+        radau.factorise_real(0 if extra_mass else 1e10 / span, 1e10 / span**2)
         return radau.real.solve(system.residual(x, w, still))
 
     for _ in range(40):
@@ -80,14 +80,15 @@ def _settled(radau: Radau, x: Array, w: Array, span: float) -> Array:
                 "the motion is not determined: some part of it meets neither mass, stiffness nor drag. "
                 "Give the section rhoA and rhoI, or add a support"
             )
-        if force > 100:
+        if force > 10:
             # Moving a mass onto its constraints in no time takes forces that mean nothing, and that would
             # bend all that has no mass. So first project the whole shape, as if everything had mass.
             projection = correction(scales.force * span**2) * kinematic
-            if (distance := scales.sizes(projection)[0]) > 1e-3 * motion:
-                x = system.space.normalise(x - min(1, 0.5 / distance) * projection)
-                if distance > 1e-8:
-                    continue
+            before, distance = distance, scales.sizes(projection)[0]
+            x = system.space.normalise(x - min(1, 0.5 / (distance or 1)) * projection)
+            if 1e-8 < distance < before / 2 or distance > 1e-4:
+                continue
+            if motion < 1e-4:
                 return x
         x = system.space.normalise(x - min(1, 0.5 / (motion or 1)) * change)
         # What creeps on slowly is the one pattern of the nodes that has no mass; the first step settles it.
