@@ -47,13 +47,14 @@ def test_deploying_cantilever(plane):
     assert state.velocity([0, 1.7, 2.5])[:, 0] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("name", list(REFERENCES["parametric_resonance"])[:4])
+@pytest.mark.parametrize("name", REFERENCES["parametric_resonance"])
 def test_parametric_resonance(name):
-    expected, (frequency, drag) = (
-        REFERENCES["parametric_resonance"][name],
-        (float(w.split("=")[1]) for w in name.split()),
-    )
-    loads = [rf.Force("end", X), rf.Drag(normal=drag, exponent=1)]
+    expected = REFERENCES["parametric_resonance"][name]
+    frequency, drag = (float(word.split("=")[1]) for word in name.split()[:2])
+    # To hold the tension at midspan, the pull at the outlet must also accelerate half the belt.
+    half = 0.5 * name.endswith("midspan")
+    pull = rf.Force("end", (lambda t: 1 + half * 0.05 * frequency * np.cos(frequency * t), 0, 0))
+    loads = [pull, rf.Drag(normal=drag, exponent=1)]
     section = rf.Section(EI=0.01, GJ=0.01, rhoA=1)
     problem = span(section, SLIDING_PINS, loads, lambda t: 0.5 + 0.05 * np.sin(frequency * t), 8, plane=Z)
     multipliers = rf.floquet(rf.steady(problem), 2 * np.pi / frequency, 6).multipliers
