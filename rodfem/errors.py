@@ -23,8 +23,9 @@ class UnresolvedWarning(UserWarning):
     """The mesh that the user gave is far too coarse for the result."""
 
 
-def warn_if_unresolved(comm: MPI.Intracomm, error: float, what: str) -> None:
-    if error > 1e-3 and comm.rank == 0:
+def warn_if_unresolved(error: float, what: str) -> None:
+    """On every rank, since a filter may turn the warning into an error."""
+    if error > 1e-3:
         message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give more cells, or none"
         warnings.warn(message, UnresolvedWarning, stacklevel=3)
 

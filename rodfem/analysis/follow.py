@@ -63,7 +63,7 @@ def follow(
         side = (np.zeros(3) if switch else None) if np.ndim(switch) == 0 else direction(switch, "switch")
     if state.problem.rod.cells is not None:
         path = _follow(state, parameter, start, to, count, stop, side, petsc_options)
-        warn_if_unresolved(state.problem.comm, path.states[-1].error, "the end of the path")
+        warn_if_unresolved(path.states[-1].error, "the end of the path")
         return path
     # One mesh serves the whole path, so that the curve is smooth. It is refined for all that the path met.
     state = modes(state, count, tol).state

@@ -38,7 +38,7 @@ def modes(
     for _ in range(MOST_REFINEMENTS):
         found, errors = on_its_mesh(state, count, petsc_options)
         if state.problem.rod.cells is not None or count is None or found.error <= tol / 5:
-            warn_if_unresolved(state.problem.comm, found.error if count else 0, "these modes")
+            warn_if_unresolved(found.error if count else 0, "these modes")
             return found
         mesh, reached = state.solution.mesh, f"the error of the eigenvalues is about {found.error:.1g}"
         excess = 5 * mesh.cells * errors.max(axis=0) / tol

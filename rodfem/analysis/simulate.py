@@ -75,7 +75,7 @@ def simulate(
     options = until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step
     if problem.rod.cells is not None or (isinstance(start, State) and start.solution.rates):
         history = _simulate(start, None, readings, *options)[0]
-        warn_if_unresolved(problem.comm, history.state(history.end).error, "the end of the run")
+        warn_if_unresolved(history.state(history.end).error, "the end of the run")
         return history
     # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
     mesh = None

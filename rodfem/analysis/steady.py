@@ -60,7 +60,7 @@ def steady(
         if problem.rod.cells is None:
             solver.adapt()
         state = solver.state(readings)
-    warn_if_unresolved(problem.comm, state.error, "the steady state")
+    warn_if_unresolved(state.error, "the steady state")
     return state
 
 

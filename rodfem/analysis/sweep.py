@@ -49,8 +49,7 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
     for i, case in enumerate(cases):
         if isinstance(found[i], Failure):
             results.append(Failure(case, found[i].kind, found[i].message))
-            if comm.rank == 0:
-                warnings.warn(f"case {i} of the sweep, {case!r}, failed: {found[i].message}", stacklevel=2)
+            warnings.warn(f"case {i} of the sweep, {case!r}, failed: {found[i].message}", stacklevel=2)
         else:
             results.append(pickle.loads(found[i]) if comm.size > 1 else found[i])
     return results
