@@ -84,9 +84,9 @@ def simulate(
         excess = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0) / max(
             3 * tol * size, 1e-12
         )
-        mesh, reached = history.first.mesh, f"the error is about {history.error / (size or 1):.1g} of the motion"
         if problem.comm.allreduce(excess.max(initial=0), max) <= 1:
             return history
+        mesh, reached = history.first.mesh, f"the error is about {history.error / (size or 1):.1g} of the motion"
         mesh = refined(mesh, excess, mesh.degree + 1, reached)
         start = moved(start, mesh) if isinstance(start, State) else start
     failure = unreached(history.first.mesh, reached)
