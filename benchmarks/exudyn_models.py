@@ -1,5 +1,9 @@
-"""The benchmark problems in Exudyn, each with the element and settings that a sweep found fastest."""
+"""The benchmark problems in Exudyn, each with the element and settings that a sweep found fastest.
 
+A function that builds a model returns the function that solves it, which can be called again.
+"""
+
+import math
 import platform
 import sys
 
@@ -16,7 +20,7 @@ from exudyn.advancedUtilities import CreateSymbolicUserFunction
 
 class Model:
     def __init__(self):
-        self._container = exudyn.SystemContainer()
+        self._container, self._functions = exudyn.SystemContainer(), []
         self.system = self._container.AddSystem()
         self._ground = self.coordinate(self.system.AddNode(items.NodePointGround()), 0)
         self.settings = exudyn.SimulationSettings()
@@ -34,62 +38,89 @@ class Model:
             markers = [self._ground, self.coordinate(node, index)]
             self.system.AddObject(items.CoordinateConstraint(markerNumbers=markers, **options))
 
-    def run(self, until, steps, method, tolerance):
-        self.system.Assemble()
+    def push(self, node, force):
+        marker = self.system.AddMarker(items.MarkerNodePosition(nodeNumber=node))
+        self.system.AddLoad(items.Force(markerNumber=marker, loadVector=force))
+
+    def symbolic(self, function, name, item):
+        """A user function that runs without Python. Exudyn does not keep it alive."""
+        self._functions.append(CreateSymbolicUserFunction(self.system, function, name, itemTypeName=item))
+        return self._functions[-1]
+
+    def position(self, node):
+        return np.array(self.system.GetNodeOutput(node, exudyn.OutputVariableType.Position))
+
+    def _assemble_once(self):
+        if not self.system.systemIsConsistent:
+            self.system.Assemble()
+
+    def run(self, until, steps, method, tolerance, spectral_radius=0.95):
+        self._assemble_once()
         solver, self.settings.solution.sensors.active = self.settings.timeIntegration, False
         solver.endTime, solver.numberOfSteps, solver.automaticStepSize = until, steps, False
-        solver.generalizedAlpha.spectralRadius = 0.95
+        solver.minimumStepSize = until / steps / 20  # a hopeless run fails instead of crawling
+        solver.generalizedAlpha.spectralRadius = spectral_radius
         solver.newton.relativeTolerance = solver.newton.absoluteTolerance = tolerance
         solver.newton.residualMode, solver.newton.useModifiedNewton = 1, True
         self.system.SolveDynamic(self.settings, solverType=getattr(exudyn.DynamicSolverType, method))
 
-    def pull(self, node, force, tolerance, by_step_size):
-        """The position of the node under a dead force, applied in two steps."""
-        marker = self.system.AddMarker(items.MarkerNodePosition(nodeNumber=node))
-        self.system.AddLoad(items.Force(markerNumber=marker, loadVector=force))
-        self.system.Assemble()
+    def settle(self, load_steps, tolerance, by_step_size=True, **options):
+        self._assemble_once()
         solver = self.settings.staticSolver
-        solver.numberOfLoadSteps, solver.adaptiveStep, solver.computeLoadsJacobian = 2, False, False
+        solver.numberOfLoadSteps, solver.adaptiveStep, solver.computeLoadsJacobian = load_steps, False, False
         solver.newton.relativeTolerance, solver.newton.useModifiedNewton = tolerance, False
         if by_step_size:
             solver.newton.residualMode, solver.newton.absoluteTolerance = 1, tolerance
-        self.system.SolveStatic(self.settings)
-        return np.array(self.system.GetNodeOutput(node, exudyn.OutputVariableType.Position))
+        self.system.SolveStatic(self.settings, **options)
 
 
-def _section(*stiffnesses):
+def beam_section(*stiffnesses):
     section = exudyn.BeamSection()
     section.stiffnessMatrix, section.massPerLength, section.inertia = np.diag(stiffnesses), 1, np.eye(3)
     return section
 
 
-def bend(cells=26):
-    """The tip of the 45° bend, on quadratic ANCF beams."""
-    model, nodes = Model(), []
-    for angle in np.linspace(0, np.pi / 4, 2 * cells + 1):
-        sine, cosine = np.sin(angle), np.cos(angle)
-        place, slopes = [100 * sine, 100 * (1 - cosine), 0], [-sine, cosine, 0, 0, 0, 1]
-        nodes.append(model.system.AddNode(items.NodePointSlope23(referenceCoordinates=place + slopes)))
-    beam = {"length": 25 * np.pi / cells, "sectionData": _section(1e7, 5e6, 5e6, 5e6 / 6, 1e7 / 12, 1e7 / 12)}
-    for first in range(0, 2 * cells, 2):
-        element = items.ObjectANCFBeam(nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam)
-        model.system.AddObject(element)
-    model.hold(nodes[0], range(9))
-    return model.pull(nodes[-1], [0, 0, 600], 1e-6, by_step_size=False)[[1, 0, 2]]
+def bend(element, cells, load_steps, tolerance):
+    """The tip of the 45° bend, on linear "exact" beams or on quadratic "ANCF" ones."""
+    model, nodes, order = Model(), [], 2 if element == "ANCF" else 1
+    for angle in np.linspace(0, np.pi / 4, order * cells + 1).tolist():
+        sine, cosine = math.sin(angle), math.cos(angle)
+        place = [100 * sine, 100 * (1 - cosine), 0]
+        if element == "ANCF":
+            node = items.NodePointSlope23(referenceCoordinates=[*place, -sine, cosine, 0, 0, 0, 1])
+        else:
+            node = items.NodeRigidBodyRxyz(referenceCoordinates=[*place, 0, 0, angle])
+        nodes.append(model.system.AddNode(node))
+    beam = {"length": 25 * np.pi / cells, "sectionData": beam_section(1e7, 5e6, 5e6, 5e6 / 6, 1e7 / 12, 1e7 / 12)}
+    for first in range(0, order * cells, order):
+        if element == "ANCF":
+            cell = items.ObjectANCFBeam(nodeNumbers=nodes[first : first + 3], strainIsRelativeToReference=1, **beam)
+        else:
+            cell = items.ObjectBeamGeometricallyExact(nodeNumbers=nodes[first : first + 2], **beam)
+        model.system.AddObject(cell)
+    model.hold(nodes[0], range(9 if element == "ANCF" else 6))
+    model.push(nodes[-1], [0, 0, 600])
+
+    def solve():
+        model.settle(load_steps, tolerance, by_step_size=element != "ANCF")
+        return model.position(nodes[-1])[[1, 0, 2]]
+
+    return solve
 
 
 def cantilever(cells):
     """The tip, the number of unknowns and the Newton iterations, on geometrically exact beams."""
-    model, section = Model(), _section(1e4, 1e4, 1e4, 1, 1, 1)
+    model, section = Model(), beam_section(1e4, 1e4, 1e4, 1, 1, 1)
     places = ([i / cells, 0, 0, 0, 0, 0] for i in range(cells + 1))
     nodes = [model.system.AddNode(items.NodeRigidBodyRxyz(referenceCoordinates=place)) for place in places]
     for i in range(cells):
         beam = items.ObjectBeamGeometricallyExact(nodeNumbers=nodes[i : i + 2], length=1 / cells, sectionData=section)
         model.system.AddObject(beam)
     model.hold(nodes[0], range(6))
-    tip = model.pull(nodes[-1], [0, 10, 0], 1e-4, by_step_size=True)
+    model.push(nodes[-1], [0, 10, 0])
+    model.settle(2, 1e-4)
     solver = model.system.sys["staticSolver"]
-    return tip, solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount
+    return model.position(nodes[-1]), solver.GetODE2size() + solver.GetAEsize(), solver.it.newtonStepsCount
 
 
 def _moving_beam(cells, speed, **options):
@@ -115,16 +146,20 @@ def struck_belt(cells, steps, tolerance):
     def pulse(mbs, t, load):
         return exudyn.symbolic.IfThenElse(t < 1, 0.5 * exudyn.symbolic.sin(np.pi * t) ** 2, 0.0) * load
 
-    function = CreateSymbolicUserFunction(model.system, pulse, "loadUserFunction", itemTypeName="LoadCoordinate")
+    function = model.symbolic(pulse, "loadUserFunction", "LoadCoordinate")
     slope = 1 / (12 * cells**2)
     for node, index, share in [*((n, 1, 1 / cells) for n in nodes[1:-1]), (nodes[0], 3, slope), (nodes[-1], 3, -slope)]:
         marker = model.coordinate(node, index)
         model.system.AddLoad(items.LoadCoordinate(markerNumber=marker, load=share, loadUserFunction=function))
-    model.run(4, steps, "LobattoIIIA4", tolerance)
-    return model.system.GetNodeOutput(nodes[cells // 2], exudyn.OutputVariableType.Position)[1]
+
+    def solve():
+        model.run(4, steps, "LobattoIIIA4", tolerance)
+        return model.position(nodes[cells // 2])[1]
+
+    return solve
 
 
-def wire(cells=16, steps=1500):
+def wire(cells, steps, tolerance):
     """The tip, on cable elements. They have neither shear nor torsion, and are its fastest here."""
     model, area, moment = Model(), np.pi * 2e-3**2, np.pi * 2e-3**4 / 4
     places = ([i / cells, 0, 0, 1, 0, 0] for i in range(cells + 1))
@@ -140,11 +175,15 @@ def wire(cells=16, steps=1500):
     def force(mbs, t, loadVector):
         return [0.0, 4 * exudyn.symbolic.sin(t * (np.pi / 0.4)) ** 2, 3 * exudyn.symbolic.sin(t * (np.pi / 0.8)) ** 2]
 
-    function = CreateSymbolicUserFunction(model.system, force, "loadVectorUserFunction", itemTypeName="LoadForceVector")
+    function = model.symbolic(force, "loadVectorUserFunction", "LoadForceVector")
     marker = model.system.AddMarker(items.MarkerNodePosition(nodeNumber=nodes[-1]))
     model.system.AddLoad(items.Force(markerNumber=marker, loadVectorUserFunction=function))
-    model.run(1, steps, "GeneralizedAlpha", 1e-5)
-    return np.array(model.system.GetNodeOutput(nodes[-1], exudyn.OutputVariableType.Position))
+
+    def solve():
+        model.run(1, steps, "GeneralizedAlpha", tolerance)
+        return model.position(nodes[-1])
+
+    return solve
 
 
 def frequencies(speeds, cells):
@@ -154,18 +193,20 @@ def frequencies(speeds, cells):
     """
     model, _, flow = _moving_beam(cells, 0)
     across = np.delete(np.arange(1, 4 * cells + 4, 2), [0, 2 * cells])  # less the pinned ones
-    size, rows = len(across), []
-    for speed in speeds:
+    size = len(across)
+
+    def lowest(speed):
         model.system.SetNodeParameter(flow, "initialCoordinates_t", [speed])
         model.system.Assemble()
         matrices = model.system.ComputeLinearizedSystem(model.settings, useSparseMatrices=True)
         mass, stiffness, gyroscopic = (matrix[across][:, across] for matrix in matrices)
         factors, inertia = linalg.splu(stiffness.tocsc()), sparse.hstack([gyroscopic, mass], format="csr")
 
-        def inverse(z, factors=factors, inertia=inertia):
+        def inverse(z):
             return np.append(-factors.solve(inertia @ z), z[:size])
 
         operator = linalg.LinearOperator((2 * size, 2 * size), inverse, dtype=float)
         roots = 1 / linalg.eigs(operator, 6, v0=np.ones(2 * size), tol=1e-8, return_eigenvectors=False)
-        rows.append(np.sort(roots.imag)[3:])
-    return np.array(rows)
+        return np.sort(roots.imag)[3:]
+
+    return lambda: np.array([lowest(speed) for speed in speeds])

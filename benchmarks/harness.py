@@ -1,31 +1,44 @@
 """Timing for all benchmarks: processor time on one thread, in a warm process."""
 
 import multiprocessing
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-
-def fastest(job, repeats=7):
-    """The least time of a job, and its result. A first run, which may compile, is not timed."""
-    job()
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = job()
-        times.append(time.process_time() - start)
-    return min(times), result
-
-
-def compare(job, tolerance, error_of, runs):
-    """Print a row for each of the `(seconds, result)` runs, which must all meet the tolerance."""
-    for name, (seconds, result) in runs.items():
-        error = float(error_of(result))
-        assert error < tolerance, f"{name} misses the tolerance {tolerance:g}: {error:g}"
-        print_row(job, name, error, f"{1e3 * seconds:.1f}", seconds / runs["rodfem"][0])
-
-
+OUTPUT = Path(__file__).resolve().parent.parent / "output"
 COLUMNS = ("job", "solver", "error", "ms", "times rodfem")
+MISSES = []
+
+
+def timed(job):
+    start = time.process_time()
+    result = job()
+    return time.process_time() - start, result
+
+
+def fastest(job, repeats=7, budget=2.0):
+    """The least time of a job, and its result. It is repeated within a budget of seconds, but runs at least twice.
+
+    A first run that compiles is thereby never the one that counts.
+    """
+    first, _ = timed(job)
+    times = []
+    while not times or (len(times) < repeats and sum(times) < budget):
+        seconds, result = timed(job)
+        times.append(seconds)
+    return min(first, *times), result
+
+
+def print_runs(job, tolerance, runs):
+    """A row for each solver's `(seconds, error)`. A miss of the tolerance is marked, and fails the whole command."""
+    for solver, (seconds, error) in runs.items():
+        missed = not error < tolerance
+        if missed:
+            MISSES.append(f"{solver}, {job}")
+        print_row(job, solver, f"{error:.1e}" + " MISSED" * missed, f"{1e3 * seconds:.1f}", seconds / runs["rodfem"][0])
 
 
 def peak_memory():
@@ -39,11 +52,20 @@ def in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def on_ranks(ranks, script):
+    """The number that a script prints. Passing os.environ leaves out what MPI has since added to this process."""
+    command = ["mpiexec", "-n", str(ranks), sys.executable, script]
+    return float(subprocess.run(command, env=os.environ, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def _text(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.0f}" if cell >= 100 else f"{cell:.3g}"
+
+
 def print_row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-        flush=True,
-    )
+    print("| " + " | ".join(map(_text, cells)) + " |", flush=True)
 
 
 def print_header(title, *columns):

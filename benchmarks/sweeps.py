@@ -1,22 +1,16 @@
 """A sweep of 200 cases on one rank and on two, by the clock on the wall."""
 
-import os
-import subprocess
-import sys
 import time
 
 import numpy as np
-from harness import print_header, print_row
-
-ENVIRONMENT = dict(os.environ)  # before MPI adds to it
+from harness import on_ranks, print_header, print_row
 
 
 def sweep():
     print_header("A sweep of 200 hanging belts", "ranks", "s", "times as fast")
     seconds = {}
     for ranks in (1, 2):
-        command = ["mpiexec", "-n", str(ranks), sys.executable, __file__]
-        seconds[ranks] = float(subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stdout)
+        seconds[ranks] = on_ranks(ranks, __file__)
         print_row(ranks, seconds[ranks], seconds[1] / seconds[ranks])
 
 

@@ -1,10 +1,21 @@
 """E1: the frequencies of a moving beam, at one speed and at fifty. docs/performance.md states the problem."""
 
+from functools import partial
+
+import exudyn_models
 import numpy as np
-from harness import COLUMNS, compare, fastest, print_header
+from contest import Contest
 from scipy.optimize import newton
 
+import rodfem as rf
+
 SPEEDS = 0.02 * np.arange(50)
+# tolerance: (cells, degree, tol). Each mesh meets the tolerance at every speed of its job.
+ONE_SPEED_OURS = {1e-2: (2, 6, 1e-2), 1e-4: (2, 7, 1e-4), 1e-6: (2, 8, 1e-6), 1e-8: (5, 6, 1e-8)}
+DIAGRAM_OURS = {1e-6: (3, 7, 1e-6)}
+# tolerance: (cells,)
+ONE_SPEED_EXUDYN = {1e-2: (6,), 1e-4: (17,), 1e-6: (52,), 1e-8: (170,)}
+DIAGRAM_EXUDYN = {1e-6: (71,)}
 
 
 def exact(speed, near):
@@ -19,33 +30,42 @@ def exact(speed, near):
     return newton(determinant, near + 0j, x1=near * (1 + 1e-7), tol=1e-12).real
 
 
-def running_beam(speed, cells, degree):
-    import rodfem as rf
+def error(speeds, found):
+    return np.abs(found / np.vectorize(exact)(speeds, found) - 1).max()
 
+
+def running_beam(speed, cells, degree):
     section = rf.Section(EI=0.01, GJ=0.01, EA=1e4, rhoA=1)
     rod = rf.Rod(rf.line((0, 0, 0), (1, 0, 0)), section, cells=cells, degree=degree)
-    return rf.steady(rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end", (1.0001, 0, 0))], plane=(0, 0, 1)))
+    return rf.Problem(rod, speed, [rf.Pin("start"), rf.Pin("end", (1.0001, 0, 0))], plane=(0, 0, 1))
 
 
-def E1():
-    import exudyn_models
+def one_speed(cells, degree, tol):
+    problem = running_beam(0.5, cells, degree)
+    return lambda: rf.modes(rf.steady(problem, tol=tol), 3, tol).frequencies
 
-    import rodfem as rf
 
-    def diagram():
-        speed = rf.Parameter(0)
-        return rf.campbell(running_beam(speed, 3, 7), speed, SPEEDS, count=3).frequencies
+def diagram(cells, degree, tol):
+    speed = rf.Parameter(0)
+    problem = running_beam(speed, cells, degree)
+    return lambda: rf.campbell(rf.steady(problem, tol=tol), speed, SPEEDS, count=3).frequencies
 
-    # Each mesh is the coarsest that meets the tolerance at every speed of its job.
-    jobs = {
-        "one speed": (
-            0.5,
-            lambda: rf.modes(running_beam(0.5, 2, 8), 3).frequencies,
-            lambda: exudyn_models.frequencies([0.5], 52),
-        ),
-        "50 speeds": (SPEEDS[:, None], diagram, lambda: exudyn_models.frequencies(SPEEDS, 71)),
-    }
-    print_header("E1: three frequencies to 1e-6, build and solve", *COLUMNS)
-    for job, (speeds, *both) in jobs.items():
-        runs = dict(zip(("rodfem", "Exudyn"), map(fastest, both), strict=True))
-        compare(job, 1e-6, lambda found, v=speeds: np.abs(found / np.vectorize(exact)(v, found) - 1).max(), runs)
+
+E1 = Contest(
+    "E1: three frequencies at one speed",
+    partial(error, 0.5),
+    one_speed,
+    ONE_SPEED_OURS,
+    partial(exudyn_models.frequencies, [0.5]),
+    ONE_SPEED_EXUDYN,
+    tolerances=(1e-6,),
+)
+E1_DIAGRAM = Contest(
+    "E1: three frequencies at 50 speeds",
+    partial(error, SPEEDS[:, None]),
+    diagram,
+    DIAGRAM_OURS,
+    partial(exudyn_models.frequencies, SPEEDS),
+    DIAGRAM_EXUDYN,
+    tolerances=(1e-6,),
+)

@@ -1,0 +1,39 @@
+"""B1: a belt on two pulleys, to its steady state. The error is the worse of the two span tensions, relative."""
+
+import exudyn_drive
+import numpy as np
+from contest import Contest
+
+import rodfem as rf
+
+# Converged in mesh, penalty and the smoothing of friction. Creep theory of a string gives 380.83 and 230.75.
+TENSIONS = np.array([380.88, 230.82])
+# tolerance: (cells, degree, tol)
+OURS = {1e-3: (None, None, 1e-3)}
+# tolerance: (cells on a wrap, vertices from either end of a span, segments of a cell, penalty, slip of full friction,
+# duration, steps, Newton's tolerance). The tensions stay within the tolerance if the run goes on.
+EXUDYN = {1e-3: (10, (0.006, 0.02, 0.06), 6, 5e8, 0.025, 0.04, 200, 1e-2)}
+
+
+def tensions(cells, degree, tol):
+    driver = rf.Pulley((0, 0, 0), (0, 0, 1), 0.05, friction=0.4, omega=200)
+    driven = rf.Pulley((0.4, 0, 0), (0, 0, 1), 0.08, friction=0.4, torque=-12)
+    section = rf.Section(EI=1e-3, GJ=1e-3, EA=2e4, rhoA=0.1)
+    rod = rf.Rod(rf.belt([driver, driven], length=1.1927666), section, "straight", cells=cells, degree=degree)
+    problem = rf.Problem(rod, loads=[driver, driven], plane=(0, 0, 1))
+
+    def solve():
+        state = rf.steady(problem, tol=tol)
+        s = np.linspace(0, state.length, 40, endpoint=False)
+        x, y, _ = state.position(s).T
+        middles = [s[np.where(side * y > 0, np.abs(x - 0.2), np.inf).argmin()] for side in (1, -1)]
+        return state.tension(middles)
+
+    return solve
+
+
+def error(found):
+    return np.abs(found / TENSIONS - 1).max()
+
+
+B1 = Contest("B1: the two-pulley drive", error, tensions, OURS, exudyn_drive.tensions, EXUDYN, tolerances=(1e-3,))
