@@ -9,13 +9,16 @@ from rodfem.analysis.sensitivity import sensitivity
 from rodfem.analysis.simulate import load, simulate
 from rodfem.analysis.steady import steady
 from rodfem.analysis.sweep import Failure, sweep
-from rodfem.errors import InputError, SolveError, UnresolvedWarning
+from rodfem.errors import GrossSlip, InputError, SolveError, UnresolvedWarning
 from rodfem.forms.fields import Fields
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.forms.manufactured import Manufactured
+from rodfem.model.belt import belt
 from rodfem.model.curve import Curve
+from rodfem.model.field import field
 from rodfem.model.loads import Drag, Force, Gravity, LineLoad, Load, Moment, RotatingFrame
 from rodfem.model.matter import Body, InternalFlow
+from rodfem.model.obstacles import Plane, Pulley, Tensioner
 from rodfem.model.problem import Problem
 from rodfem.model.rod import Rod
 from rodfem.model.section import Section
@@ -23,14 +26,19 @@ from rodfem.model.shapes import arc, circle, helix, join, line, polyline, slack
 from rodfem.model.spline import spline
 from rodfem.model.supports import Clamp, Hinge, Pin
 from rodfem.model.values import Parameter, along
+from rodfem.model.water import AddedMass, Buoyancy
+from rodfem.results.contact import Contact
 from rodfem.results.history import History
 from rodfem.results.modes import Modes
 from rodfem.results.path import Event, Path
 from rodfem.results.state import State
 
 __all__ = [
+    "AddedMass",
     "Body",
+    "Buoyancy",
     "Clamp",
+    "Contact",
     "Curve",
     "Drag",
     "Event",
@@ -38,6 +46,7 @@ __all__ = [
     "Fields",
     "Force",
     "Gravity",
+    "GrossSlip",
     "Hinge",
     "History",
     "InputError",
@@ -50,20 +59,25 @@ __all__ = [
     "Parameter",
     "Path",
     "Pin",
+    "Plane",
     "Problem",
+    "Pulley",
     "Rod",
     "RotatingFrame",
     "Section",
     "SolveError",
     "State",
+    "Tensioner",
     "UnresolvedWarning",
     "along",
     "arc",
+    "belt",
     "campbell",
     "circle",
     "convective_force",
     "convective_moment",
     "converge",
+    "field",
     "floquet",
     "follow",
     "helix",

@@ -19,6 +19,20 @@ class SolveError(RuntimeError):
     history: Any = None
 
 
+class GrossSlip(SolveError):
+    """Friction cannot carry the torques.
+
+    Attributes:
+        pulley: The one that slips.
+        fraction: The part of all torques that can be carried.
+        limit: That part of the largest torque, or of the slipping pulley's own if it has one.
+    """
+
+    pulley: Any
+    fraction: float
+    limit: float
+
+
 class UnresolvedWarning(UserWarning):
     """The mesh that the user gave is far too coarse for the result."""
 

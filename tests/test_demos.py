@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cases import REFERENCES
+from scipy.optimize import brentq
 
 DEMOS = Path(__file__).parent.parent / "demos"
 
@@ -67,3 +68,40 @@ def test_convergence(demo):
     assert found["in_cells"].orders == pytest.approx(4, abs=0.3)
     assert (found["in_degree"].orders > 0.3).all()
     assert found["in_time"].orders == pytest.approx(9, abs=0.7)
+
+
+def test_two_pulleys(demo):
+    found, theory = demo("two_pulleys"), REFERENCES["two_pulley_creep"]
+    assert [found[name] for name in ("slack", "tight")] == pytest.approx([theory["slack"], theory["tight"]], rel=5e-4)
+    assert found["speed_loss"] == pytest.approx(theory["speed_loss"], rel=2e-3)
+    assert len(found["spans"]) > 1
+
+
+def test_tensioner(demo):
+    found = demo("tensioner")
+    engine, idler, pump = found["contacts"]
+    assert idler.force[1] == pytest.approx(1000 * idler.displacement - 150)
+    assert [engine.torque, pump.torque] == pytest.approx([-5, 8], rel=1e-4)
+    assert 8 < found["limit"] < 100
+
+
+def test_quarter_turn(demo):
+    """The rule of belt tracking: a belt runs onto a pulley square to its axis."""
+    found = demo("quarter_turn")
+    assert abs(found["arriving"]) < 1e-3 < 0.02 < abs(found["leaving"])
+    assert found["contact"].omega == pytest.approx(100, rel=5e-3)
+
+
+def test_cable_laying(demo):
+    """The tension rises by the weight of a column as high as the water, and a little drag."""
+    found = demo("cable_laying")
+    assert found["top_tension"] == pytest.approx(2000 + 6 * 9.81 * 100, rel=5e-3)
+    assert found["aside"] > 0
+
+
+def test_towed_cable(demo):
+    """Far from its end the cable is nearly at the angle where the drag across it balances its weight."""
+    found = demo("towed_cable")
+    assert found["last"].length == pytest.approx(300, rel=1e-4)
+    critical = brentq(lambda angle: 15 * (2 * np.sin(angle)) ** 2 - 9.81 * np.cos(angle), 0, 1)
+    assert found["angle"] == pytest.approx(critical, rel=1e-2)

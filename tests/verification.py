@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import cases
+import machines
 import numpy as np
 from cases import REFERENCES as KNOWN
 from cases import X, Y, Z
@@ -147,11 +148,29 @@ IN_TIME = {
     ),
     "Deploying cantilever: tip at t = 2": (deployed, KNOWN["deploying_cantilever"]["v=0.5"][2], 1e-6),
 }
+
+
+def touchdown(**mesh):
+    state = rf.steady(problem := machines.lay(1, plane=Z, **mesh))
+    return state.contact(problem.loads[-1]).touchdown
+
+
+IN_CONTACT = {
+    "Laid pipe: suspended length": (touchdown, KNOWN["j_lay"]["v=1"]["suspended_length"]),
+    "Capstan with its centrifugal term: outlet tension": (
+        lambda: rf.steady(machines.capstan(3)).tension("end"),
+        0.9 + 9.1 * np.exp(0.3 * np.pi),
+    ),
+    "Two-pulley drive, a string: slack tension": (
+        lambda: rf.steady(machines.drive(EI=1e-8)).tension(0.2),
+        KNOWN["two_pulley_creep"]["slack"],
+    ),
+}
 HEAD = """# Verification
 
-`./run python tests/verification.py` writes this page. The problems are stated in `tests/cases.py`, and the tests
-check many more values of each. The references are closed forms, or come from collocation, shooting or Galerkin
-methods that share no code with rodfem. Strings are solved as rods with EI = 1e-9.
+`./run python tests/verification.py` writes this page. The problems are stated in `tests/cases.py` and
+`tests/machines.py`, and the tests check many more values of each. The references are closed forms, or come from
+collocation, shooting or Galerkin methods that share no code with rodfem. Strings are solved as rods with a tiny EI.
 
 Each value is from default settings with no mesh given, but for a `tol` of 1e-7 in time. The order is that between
 32 and 64 cells of degree 2, and is 4 at a vertex of a smooth problem.
@@ -169,4 +188,6 @@ if __name__ == "__main__":
         lines.append(
             f"| {name} | {value:.10g} | {expected:.10g} | {abs(value / expected - 1):.0e} | {study.orders[0]:.1f} |\n"
         )
+    for name, (solve, expected) in IN_CONTACT.items():
+        lines.append(f"| {name} | {(value := solve()):.7g} | {expected:.7g} | {abs(value / expected - 1):.0e} | |\n")
     (Path(__file__).parent.parent / "docs" / "verification.md").write_text(HEAD + "".join(lines), encoding="utf-8")

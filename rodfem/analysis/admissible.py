@@ -36,6 +36,13 @@ def check_model(system: System, flows: bool) -> float:
     return _check_spans(system)
 
 
+def check_travel(system: System) -> None:
+    """A belt that pulleys drive must be the same all along, since only its nominal travel is known. Collective."""
+    if system.problem.machine.driven:
+        extremes = {name: _extremes(system, system.data[name]) for name in ("C_N", "C_M", "rhoA", "J", "u0")}
+        _check_uniform(system, extremes, "the pulleys drive the belt, and")
+
+
 def _check_joints(system: System) -> None:
     rod, moving = system.problem.rod, "material moves along the rod, and"
     if rod.curve.kinks:
@@ -72,10 +79,13 @@ def _check_resolution(system: System) -> None:
 
 
 def _check_flow(system: System, extremes: dict[str, Array]) -> None:
-    rod, (inlet, outlet) = system.problem.rod, system.flow.speeds
-    moving = "there is no steady state, since material moves along the rod and"
+    inlet, outlet = system.flow.speeds
     if inlet != outlet:
         raise InputError(f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length")
+    _check_uniform(system, extremes, "there is no steady state, since material moves along the rod and")
+
+
+def _check_uniform(system: System, extremes: dict[str, Array], moving: str) -> None:
     for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
         least, most = extremes[name]
         if (most - least > 1e-12 * most).any():
@@ -83,7 +93,7 @@ def _check_flow(system: System, extremes: dict[str, Array]) -> None:
                 f"{moving} its section varies along it ({what}), so the variation would travel. "
                 "Make the section uniform, or set no speed"
             )
-    least, most = extremes["u0"] * rod.length
+    least, most = extremes["u0"] * system.problem.rod.length
     if (most - least).max() > 1e-9 * max(1, np.abs(most).max()):
         raise InputError(
             f"{moving} its natural curvature varies along it, so the variation would travel with it. "

@@ -9,7 +9,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import TOLERANCE, Varied, check_parameter
-from rodfem.analysis.controls import Corrector
+from rodfem.analysis.controls import corrector
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.modes import modes
 from rodfem.analysis.progress import progress_bar
@@ -99,7 +99,7 @@ class _Stepper:
             step = newton.solve_linear(self._system.residual(guess))
             if (self.scales.sizes(step) < (TOLERANCE, 100 * TOLERANCE)).all():
                 return guess - step
-        return newton.solve(self._system.residual, 1.0, guess, Corrector(self.scales, 0.05, TOLERANCE))
+        return newton.solve(self._system.residual, 1.0, guess, corrector(self._system, self.scales, 0.05, TOLERANCE))
 
     def move_to(self, goal: float) -> Array:
         step = goal - self._at

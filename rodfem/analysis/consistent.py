@@ -59,13 +59,13 @@ def make_consistent(
     radau.set_time(time, material)
     radau.linearise(x, w, still)
     radau.factorise_real(shift, shift**2)
-    return x, (w - radau.real.solve(drift)) * system.space.filled({"r": 1, "P": 1})
+    return x, (w - radau.real.solve(drift)) * system.space.filled({"r": 1, "P": 1, "shifts": 1})
 
 
 def _settled(radau: Radau, x: Array, w: Array, span: float) -> Array:
     """On the constraints, and with whatever has no mass in equilibrium."""
     system, scales, still = radau.system, radau.scales, np.zeros_like(x)
-    kinematic, last, distance = system.space.filled({"r": 1, "P": 1}), np.inf, np.inf
+    kinematic, last, distance = system.space.filled({"r": 1, "P": 1, "shifts": 1}), np.inf, np.inf
 
     def correction(extra_mass: float) -> Array:
         radau.linearise(x, w, still, extra_mass=extra_mass)

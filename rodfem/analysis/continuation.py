@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.controls import Corrector
+from rodfem.analysis.controls import corrector
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.solution import Solution
@@ -66,7 +66,7 @@ class Varied:
         present, both = self._amount, []
         for end in (amount, present):
             self.set(end)
-            both.append(Scales(self._system, x, 0.0))
+            both.append(Scales(self._system, x))
         return max(both, key=lambda scales: scales.force)
 
     def state(self, x: Array, amount: float, statistics: Statistics) -> State:
@@ -119,7 +119,9 @@ class Branch:
         """Where the curve meets the hyperplane through a guess, if that is near. Its tangent is along the normal."""
         newton, guess = self.gauged.newton, self._system.space.normalise(guess.copy())
         newton.confine(np.append(normal[:-1] * self._metric, normal[-1]), guess)
-        z = newton.solve(self._system.residual, 1.0, guess, Corrector(self.scales, reach, TOLERANCE, noise))
+        z = newton.solve(
+            self._system.residual, 1.0, guess, corrector(self._system, self.scales, reach, TOLERANCE, noise)
+        )
         if z is None:
             return None
         tangent = newton.solve_linear(self.along_parameter)

@@ -1,5 +1,7 @@
 """Step controls for Newton's method. Sizes are rotations, or displacements over the length."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rodfem.algebra import Array
@@ -8,6 +10,8 @@ from rodfem.discrete.system import System
 
 LARGEST_STEP = 0.5
 ROUNDING = 1e-14
+
+Ahead = Callable[[float], Array]  # the step that the same Jacobian would take after a part of this one
 
 
 class Corrector:
@@ -29,7 +33,7 @@ class Corrector:
         self._change = 0.0
         self.converged: bool | None = None
 
-    def fraction(self, step: Array, residual: Array) -> float:
+    def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
         motion, force = self._scales.sizes(step)
         change, earlier = max(motion, force), self.motions[-2:]
         # The equations are linear in the forces, so a step that does not move the rod has found them.
@@ -66,6 +70,46 @@ class CappedNewton(Corrector):
         return LARGEST_STEP / max(motion, LARGEST_STEP)
 
 
+class DampedNewton(Corrector):
+    """For the kinks of contact and friction: each step is halved until the next one would be shorter."""
+
+    most_iterations = 30
+
+    def __init__(self, system: System, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> None:
+        super().__init__(scales, reach, tolerance, noise)
+        # The pressure is right only when the gap is right to a small part of the penalty's depth.
+        depth = system.contacts.penalty.depth.min() / scales.length
+        self._tolerances, self._taken = (
+            (np.clip(100 * tolerance * depth, ROUNDING, tolerance), max(tolerance, 1e-10)),
+            1.0,
+        )
+
+    def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
+        scales = self._scales
+        change, size = scales.sizes(step), scales.norm(step)
+        self.motions.append(change[0])
+        if (change <= self._tolerances).all():
+            self.converged = True
+            return 1.0
+        if np.isfinite(size) and len(self.motions) <= self.most_iterations and self.motions[0] <= self._reach:
+            part = min(1.0, 4 * self._taken)
+            while part > 1e-3:
+                following = ahead(part)
+                if scales.norm(following) < (1 - part / 4) * size:
+                    self._taken = part
+                    self.converged = bool(part == 1 and (scales.sizes(following) <= self._tolerances).all()) or None
+                    return part
+                part /= 2
+        self.converged = bool(change.max() < max(self._noise, 1e-7))
+        return 0.0
+
+
+def corrector(system: System, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> Corrector:
+    if system.problem.machine:
+        return DampedNewton(system, scales, reach, tolerance, noise)
+    return Corrector(scales, reach, tolerance, noise)
+
+
 class Relaxation:
     """Implicit steps of a creeping motion downhill, with less and less viscosity: pseudo-transient Newton.
 
@@ -77,11 +121,11 @@ class Relaxation:
         self._scales, self._distribution = scales, system.distribution
         self.viscosity, self._least, self._most = viscosity, 1e-6 * viscosity, 1e12 * viscosity
         constraints = dict.fromkeys(("n", "M", "multiplier", "reaction_force", "reaction_moment"), -1.0)
-        self._signs = system.space.filled({"r": 1.0, "P": 1.0} | constraints)
+        self._signs = system.space.filled({"r": 1.0, "P": 1.0, "shifts": 1.0} | constraints)
         self._iterations_left, self._refusals_left = (600, 600) if patient else (100, 0)
         self.converged: bool | None = None
 
-    def fraction(self, step: Array, residual: Array) -> float:
+    def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
         motion, force = self._scales.sizes(step)
         uphill = motion > self._scales.noise and self._distribution.dot(step * self._signs, residual) < 0
         refused = uphill or not np.isfinite(motion + force)

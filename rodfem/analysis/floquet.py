@@ -48,7 +48,7 @@ def floquet(state: State, period: float, count: int = 6) -> Floquet:
         raise InputError("floquet needs a model with mass")
     readings = state.solution.readings.copy()
     with reading(readings), np.errstate(all="ignore"), progress_bar(state.problem.comm, "floquet") as bar:
-        system, x, w = prepare(state)
+        system, x, w = prepare(state, period)
         base = Integrator(system, readings, x, w, period, 1e-7)
         base.check_period(period)
         # The steps resolve the modes that are examined, and the periodic motion itself.

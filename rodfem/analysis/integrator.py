@@ -18,6 +18,7 @@ from rodfem.model.values import Readings
 ROUNDING = 3e-13  # of the length
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
+COMFORTABLE = 12  # iterations of a step with contact, where they limit it more than its error does
 _GUESS_FROM = [0, 2, 3, 5]  # nodes of the last step; a cubic extrapolates more safely than all of them
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
 
@@ -38,7 +39,10 @@ class Sizes:
         # Sections without inertia follow the centreline, and need no control of their own.
         rotary = rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in system.problem.bodies)
         self._rotations = space.index["P"].ravel() if rotary else np.zeros(0, int)
-        self.motion = np.zeros(2)
+        self.motion, penalty = np.zeros(2), system.contacts.penalty
+        # A belt can change its speed and keep its shape. And the penalty's own give is no motion worth resolving.
+        self._speeds = space.index["speed"], 0.1 / max(system.contacts.speed, penalty.least_speed) if penalty else 0
+        self._least = max(ROUNDING, 0.03 * penalty.depth.min() / rod.length if penalty else 0)
 
     def of(self, changes: Array) -> Array:
         """The largest displacement, and the largest across the rod or of a rotation."""
@@ -46,13 +50,16 @@ class Sizes:
         across = moved - self._tangents * (moved * self._tangents).sum(axis=1, keepdims=True)
         turned = 0.05 * np.abs(changes[:, self._rotations]).max(initial=0)
         sizes = np.abs(moved).max(initial=0) / self._length, max(np.abs(across).max(initial=0) / self._length, turned)
-        return self._distribution.max(np.array(sizes))
+        faster = np.abs(changes[:, self._speeds[0]]).max(initial=0) * self._speeds[1]
+        return self._distribution.max(np.maximum(sizes, (faster, 0)))
 
     def including(self, states: Array) -> Array:
         return np.maximum(self.motion, self.of(states - self._start))
 
     def allowed(self, motion: Array) -> Array:
-        return np.maximum(self._tolerance * np.minimum(1, np.maximum(motion, (motion[1], 1e-6 * motion[0]))), ROUNDING)
+        return np.maximum(
+            self._tolerance * np.minimum(1, np.maximum(motion, (motion[1], 1e-6 * motion[0]))), self._least
+        )
 
 
 class Integrator:
@@ -78,10 +85,9 @@ class Integrator:
         self.jumps = sorted({jump for _, jumps, _, _ in found for jump in jumps})
         extremes, duty = sorted({time for _, _, times, _ in found for time in times}), min(part[3] for part in found)
 
-        scales = Scales(system, x, 0.0)
+        scales = Scales(system, x)
         self.radau = Radau(system, readings, scales, x, any(part[0] for part in found))
-        mass = system.distribution.max(system.data["rhoA"].max(initial=0)) + system.flow.fluid_mass
-        mass = mass * scales.length + sum(body.mass().item() for body in system.problem.bodies)
+        mass = system.heaviest * scales.length + sum(body.mass().item() for body in system.problem.bodies)
         self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
         self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance), 0, np.inf
         self._start, self._all_jumps = (self.time, self.material), list(self.jumps)
@@ -137,7 +143,9 @@ class Integrator:
             if step and error <= 1:
                 break
             self._length, self._rejected = length * factor, 2
-        if self._rejected or self.radau.contraction > 0.25:
+        if self._system.problem.machine:
+            factor = min(factor, (COMFORTABLE / self.radau.effort) ** 0.7, 1 if self._rejected > 1 else 4)
+        elif self._rejected or self.radau.contraction > 0.25:
             factor = min(factor, 1.0)
         factor = min(factor, 0.9 * (misfit + 1e-9) ** (-1 / (STAGES + 1)))
         # Keeping the length keeps the factorisations.
@@ -154,9 +162,16 @@ class Integrator:
         """The step to a time, and its estimated error over the allowed one."""
         guess, sizes = self._guess(end), self.sizes
         allowed = np.maximum(NEWTON * sizes.allowed(sizes.including(guess[-1:])), ROUNDING / 30)
-        step = self.radau.step(
-            self.time, end, guess, self.w, self.material, lambda change: (sizes.of(change) / allowed).max()
-        )
+        system, slack = self._system, np.inf
+        if system.problem.machine.rough:  # friction turns on the velocity
+            slack = 0.1 * system.contacts.least_creep
+            allowed = np.minimum(allowed, max(ROUNDING, slack * (end - self.time) / system.problem.rod.length))
+
+        def error_of(change: Array) -> float:
+            spins = np.abs(change[:, system.space.index["spins"]]).max(initial=0) / slack
+            return max((sizes.of(change) / allowed).max(), spins)
+
+        step = self.radau.step(self.time, end, guess, self.w, self.material, error_of)
         if step is None or step.material[:, 0].min() <= 0:
             return None, np.inf
         # The polynomial of a step need not start at the velocity that the rod has. The mismatch is about ten
@@ -168,7 +183,7 @@ class Integrator:
     def accept(self, step: Step) -> None:
         if self._last is None:
             # Forces take part in no derivative, so their first values come from the stages.
-            forces = self._system.space.filled({"r": 1, "P": 1}) == 0
+            forces = self._system.space.filled({"r": 1, "P": 1, "shifts": 1, "speed": 1}) == 0
             step.x[0, forces] = _EXTRAPOLATION @ step.x[1:, forces]
         self.time, self.x, self.w, self.material, self._last = step.end, step.x[-1], step.w[-1], step.material[-1], step
         self.sizes.motion = self._motion

@@ -50,7 +50,7 @@ def on_its_mesh(state: State, count: int | None, options: Mapping[str, Any] | No
     """The modes, and each cell's share of the error of each."""
     with state.solution.revived(dynamic=True) as (system, _), option_prefix(options) as prefix, quiet() as stack:
         x = state.solution.x
-        scales = Scales(system, x, 0.0)
+        scales = Scales(system, x)
         neutral, pencils = Symmetries(system, scales).find(x), Pencils(system, scales, prefix, stack)
         spectrum = pencils.spectrum(x, neutral, count and max(count + 2, FEWEST_EXAMINED))
         roots = spectrum.dynamic

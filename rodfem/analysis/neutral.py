@@ -15,6 +15,7 @@ from rodfem.discrete.distribution import Distribution
 from rodfem.discrete.system import System
 from rodfem.discrete.terms import Term
 from rodfem.errors import InputError
+from rodfem.model.obstacles import Obstacle, Plane
 from rodfem.model.section import is_isotropic
 
 SPIN = 6  # a symmetry is a translation over the length, a rotation and a spin, in this order
@@ -92,7 +93,9 @@ class Symmetries:
         sampled = [data[name] for name in ("C_N", "C_M", "rhoA", "J", "u0")]
         sampled += [values for read in system.load_readers for values in read().values() if np.ndim(values) == 3]
         round_and_straight = is_isotropic(data) and np.abs(data["u0"][:2]).max(initial=0) * rod.length < 1e-12
-        free_loop = rod.closed and not system.stations.s and all(_is_uniform(values) for values in sampled)
+        free_loop = (
+            rod.closed and not (system.stations.s or system.problem.machine.driven) and all(map(_is_uniform, sampled))
+        )
         faults = system.distribution.max(np.array([not round_and_straight, not free_loop], dtype=float))
         spins, self._slides = (faults == 0) & (not rod.curve.kinks)
         directions, axes = system.stations.bases
@@ -110,12 +113,12 @@ class Symmetries:
         for term in self._system.loads if loaded else ():
             if len(symmetries):
                 symmetries = self._unbroken(symmetries, self._load_defects(term, x, symmetries))
-        if not len(symmetries):
-            return self.none()
-        vectors = np.array([self.motion(symmetry, x) for symmetry in symmetries])
-        strengths, combinations = principal(vectors * np.sqrt(self.metric), self._system.distribution)
-        combinations = combinations[strengths > BROKEN] / strengths[strengths > BROKEN, None]
-        motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries), self.metric)
+        motions = self.none()
+        if len(symmetries):
+            vectors = np.array([self.motion(symmetry, x) for symmetry in symmetries])
+            strengths, combinations = principal(vectors * np.sqrt(self.metric), self._system.distribution)
+            combinations = combinations[strengths > BROKEN] / strengths[strengths > BROKEN, None]
+            motions = NeutralMotions(combinations @ vectors, combinations @ symmetries, len(symmetries), self.metric)
         if self._slides:
             self._add_slide(motions, x)
         return motions
@@ -143,8 +146,19 @@ class Symmetries:
             for held, reaction in ((hold.directions, force), (hold.axes, moment / length)):
                 turned = (identity - held.T @ held) @ cross(identity, reaction / self._scales.force)
                 rows.append(np.column_stack([0 * identity, turned, np.zeros(3)]))
+        rows += [self._obstacle_defects(obstacle) for obstacle in system.problem.machine.obstacles]
         defects = np.vstack(system.problem.comm.allgather(np.vstack(rows))) @ self._candidates.T
         return np.linalg.svd(defects, full_matrices=False)[1:]
+
+    def _obstacle_defects(self, obstacle: Obstacle) -> Array:
+        """A symmetry must carry the surface, and its motion, into themselves."""
+        axis, identity = obstacle.unit_axis, np.eye(3)
+        along = np.outer(axis, axis)
+        held = along if isinstance(obstacle, Plane) else identity - along * (len(obstacle.flanks) == 1)
+        center = (obstacle.center() - self._system.space.origin) / self._scales.length
+        turning = identity if obstacle.velocity.may_be_nonzero else identity - along
+        rows = np.block([[held, held @ cross(identity, center)], [0 * identity, turning]])
+        return np.column_stack([rows, np.zeros(6)])
 
     def _load_defects(self, term: Term, x: Array, symmetries: Array) -> tuple[Array, Array]:
         """A load must turn with the rod, and not change otherwise."""

@@ -7,6 +7,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from rodfem.algebra import Array
+from rodfem.analysis.controls import Ahead
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.linear import Operator
 from rodfem.discrete.system import System
@@ -19,7 +20,7 @@ class Control(Protocol):
     viscosity: float
     converged: bool | None  # None while the iteration goes on
 
-    def fraction(self, step: Array, residual: Array) -> float:
+    def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
         """The part of `x -= step` to take."""
 
 
@@ -115,16 +116,18 @@ class Newton:
         return self._operator.read(vector) * self._operator.units
 
     def _evaluate(self, _: Any, scaled: Any, f: Any) -> None:
-        whole, rows = self._read(scaled), self._operator.rows
+        residual = self._bordered_residual(self._read(scaled))
+        self._last_residual = residual[: self._size]
+        self._operator.write(f, residual * self._operator.weights)
+
+    def _bordered_residual(self, whole: Array) -> Array:
         if self._free:
             self._free.set(whole[-1])
-        self._last_residual = residual = self._residual(whole[: self._size])
-        if len(rows):
-            residual += whole[self._gauges] @ self._forces
-            residual = np.append(
-                residual, self._system.distribution.sum((rows * (whole - self._references)).sum(axis=1))
-            )
-        self._operator.write(f, residual * self._operator.weights)
+        residual, rows = self._residual(whole[: self._size]), self._operator.rows
+        if not len(rows):
+            return residual
+        held = self._system.distribution.sum((rows * (whole - self._references)).sum(axis=1))
+        return np.append(residual + whole[self._gauges] @ self._forces, held)
 
     def _linearise(self, _: Any, scaled: Any, *matrices: Any) -> None:
         self.linearise(self._read(scaled)[: self._size], self._factor, self._control.viscosity)
@@ -133,7 +136,14 @@ class Newton:
         self._statistics.iterations += 1
         self._statistics.relaxation_iterations += bool(self._control.viscosity)
         x, step = self._read(scaled), self._read(scaled_step)
-        fraction = self._control.fraction(step[: self._size], self._last_residual)
+
+        def ahead(part: float) -> Array:
+            trial = self._system.space.normalise(x - part * step)
+            return self._operator.solve(self._bordered_residual(trial))[: self._size]
+
+        fraction = self._control.fraction(step[: self._size], self._last_residual, ahead)
+        if fraction and self._system.problem.machine.pulleys:
+            fraction *= self._system.contacts.clear_part(x[: self._size], fraction * step[: self._size])
         step = x - self._system.space.normalise(x - fraction * step) if fraction else np.zeros_like(x)
         self._operator.write(scaled_step, step / self._operator.units)
         return True

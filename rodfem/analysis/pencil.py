@@ -60,6 +60,7 @@ class Pencil:
         if space.viscous and not static:  # then the stresses have rates too
             share = 1e-4 / (space.mesh.cells * space.degree * scales.force**2)
             self.metric += space.filled({"n": share, "M": share / scales.length**2})
+        self.metric += space.filled({"shifts": scales.length**-2, "speeds": (30 * scales.speed) ** -2})
         self.C, self.M = CompactMatrix(system.matrix), None if static else CompactMatrix(system.matrix)
         if static:
             shares = np.outer(np.diff(space.mesh.local) / scales.length, lobatto_rule(space.degree)[1])
@@ -78,7 +79,9 @@ class Pencil:
             system.distribution.max(system.data["damping"].max(initial=0)) if system.space.viscous and self.M else 0
         )
         self._horizon = 0.95 / damping if damping else np.inf
-        grown = self.M and self.C.take(system.jacobian(x, a=(0, 1, 0))) | self.M.take(system.jacobian(x, a=(0, 0, 1)))
+        grown = self.M and self.C.take(system.linearised(x, a=(0, 1, 0))) | self.M.take(
+            system.linearised(x, a=(0, 0, 1))
+        )
         if system.distribution.max(float(grown or not self._shift)):
             self._find_active()
         self._sort_neutral(neutral)
@@ -180,9 +183,9 @@ class Pencil:
         if len(self.held):
             self._operator.set_border(slice(None), *self.gauges())
         if self._static:
-            self._damped(system.jacobian(self._x), shift)
+            self._damped(system.linearised(self._x), shift)
         else:
-            system.jacobian(self._x, a=(1, shift, shift**2))
+            system.linearised(self._x, a=(1, shift, shift**2))
         self._operator.refresh()
         self._factorised = shift
 

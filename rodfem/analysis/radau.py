@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.analysis.mixing import Mixing
 from rodfem.analysis.neutral import SPIN, Symmetries
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix, ChainSolver
@@ -71,15 +72,15 @@ class Radau:
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
-        self._stages, self._matrices = Stages(system, STAGES), np.empty((3, len(system.matrix.values)))
+        self._stages, self._matrices = Stages(system, STAGES, readings), np.empty((3, len(system.matrix.values)))
         self._factorised, self.contraction = 0.0, 1.0
-        self.iterations = self.factorisations = 0
+        self.iterations = self.factorisations = self.effort = 0
 
     def set_time(self, time: float, material: Array, accelerations: Array | float = 0.0) -> Flow:
         self.readings.time = time
         with on_every_rank(self.system.problem.comm):
             flow = Flow.steady(self.system.problem)
-            self.system.reread(Flow.moved(flow, accelerations + 0 * flow.all_speeds, *material))
+            self.system.reread(flow.moved(accelerations + 0 * flow.all_speeds, *material))
         return self.system.flow
 
     def linearise(self, *states: Array, extra_mass: float = 0.0) -> None:
@@ -109,13 +110,17 @@ class Radau:
         length, x = end - start, guess[0]
         step = Step(start, end, guess, np.tile(w, (STAGES + 1, 1)), *self._flows(start, end, material))
         changes, states = guess[1:] - x, np.empty((3, STAGES, len(x)))
-        last = 0.0
-        for iteration in range(MOST_ITERATIONS):
+        errors: list[float] = []
+        mixing = Mixing(self.system.distribution, self.scales.measures) if self.system.problem.machine else None
+        for iteration in range(MOST_ITERATIONS * (2 if mixing else 1)):
             np.add(x, changes, out=states[0])
             np.matmul(RATES / length, changes, out=states[1])
             np.matmul(RATES / length, states[1] - w, out=states[2])
             if not iteration:
                 self._prepare(step, states)
+            elif mixing and iteration % 8 == 7:
+                self._factorise(length, states)
+                mixing.forget()
             residuals = self._stages.residuals(states)
             spun = self.system.distribution.dot(changes, self._gauge) if self._gauges else changes[:, :0]
             decoupled = _INTO @ np.hstack([residuals, spun])
@@ -124,21 +129,22 @@ class Radau:
                 for i, (solver, rhs) in enumerate(zip(self._solvers, decoupled, strict=True))
             ]
             correction = (_BACK @ np.array(parts)).real
-            changes -= correction
+            changes = mixing.next(changes, correction) if mixing else changes - correction
             self.iterations += 1
             error = error_of(correction)
-            if not np.isfinite(error) or (iteration > 2 and error > last and error > 1):
+            errors.append(error)
+            stuck = iteration > 7 and error > errors[0] / 10 if mixing else iteration > 2 and error > max(1, errors[-2])
+            if stuck or not np.isfinite(error):
                 break
             # The forces lag behind the shape, so the first two corrections tell nothing of the rate.
-            self.contraction = min(error / last, 0.9) if iteration > 1 and last else 0.0
-            if error * (self.contraction / (1 - self.contraction) if iteration > 1 else 1) <= 1 and (
-                iteration or not error
-            ):
+            self.contraction = min(error / errors[-2], 0.9) if iteration > 1 and errors[-2] else 0.0
+            left = error * (self.contraction / (1 - self.contraction) if iteration > 1 and not mixing else 1)
+            if left <= 1 and (iteration or not error):
                 step.x = np.vstack([x, x + changes])
                 step.w[1:] = RATES @ changes / length
                 self._check_spin(residuals[-1])
+                self.effort = iteration + 1
                 return step
-            last = error
         self.contraction = 1.0
         return None
 
@@ -164,16 +170,17 @@ class Radau:
             with on_every_rank(self.system.problem.comm):
                 for stage in (*range(middle), *range(middle + 1, STAGES), middle):
                     self.readings.time = times[stage + 1]
-                    self.system.reread(
-                        Flow.moved(self._present[stage + 1], accelerations[stage], *step.material[stage + 1])
-                    )
-                    self._stages.take(stage)
+                    self.system.reread(self._present[stage + 1].moved(accelerations[stage], *step.material[stage + 1]))
+                    self._stages.take(stage, self.readings)
         if abs(length - self._factorised) > 1e-3 * length or self.contraction > 0.02:
-            self.linearise(*states[:, middle])
-            for solver, shift in zip(self._solvers, SHIFTS, strict=True):
-                solver.factorise(self._matrices, (shift / length) ** np.arange(3), self._gauge)
-            self._factorised = length
-            self.factorisations += 1
+            self._factorise(length, states)
+
+    def _factorise(self, length: float, states: Array) -> None:
+        self.linearise(*states[:, STAGES // 2])
+        for solver, shift in zip(self._solvers, SHIFTS, strict=True):
+            solver.factorise(self._matrices, (shift / length) ** np.arange(3), self._gauge)
+        self._factorised = length
+        self.factorisations += 1
 
     def _check_spin(self, residual: Array) -> None:
         if self._gauges and self._torques:

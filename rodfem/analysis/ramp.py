@@ -8,7 +8,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.analysis.admissible import starts_taut
 from rodfem.analysis.buckling import drives_buckling
-from rodfem.analysis.controls import LARGEST_STEP, CappedNewton, Corrector, Relaxation
+from rodfem.analysis.controls import LARGEST_STEP, CappedNewton, Relaxation, corrector
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.newton import Control, Newton
 from rodfem.analysis.scales import Scales
@@ -75,6 +75,19 @@ class Ramp:
             found = self._solve(x, 1.0, CappedNewton(self._scales, 6 * LARGEST_STEP, self._tolerance))
             return self._finish(self._relax(x, 1.0) if found is None else found)
 
+    def by_creeping(self, x: Array, whole: bool) -> Array:
+        """For a path that has a kink wherever the rod meets an obstacle.
+
+        Args:
+            whole: Whether the supports are in place already.
+        """
+        self._give = 1e-4 / self._scales.force if not whole and starts_taut(self._system) else 0.0
+        stages = 1 if whole else int(np.ceil((2 if self._give else 1) / self._small_support_motion()))
+        with self._solver(x):
+            for stage in range(stages):
+                x = self._relax(x, (stage + 1) / stages)
+        return x
+
     @contextmanager
     def _solver(self, x: Array) -> Iterator[None]:
         with closing(Gauged(self._system, self._scales, x, self._prefix, self._statistics)) as self._gauged:
@@ -107,7 +120,7 @@ class Ramp:
 
     def _correct(self, x: Array, fraction: float, reach: float) -> Array | None:
         tolerance = self._tolerance if fraction == 1 or self._near_buckling else min(ON_THE_WAY, reach / 100)
-        return self._solve(x, fraction, Corrector(self._scales, reach, tolerance))
+        return self._solve(x, fraction, corrector(self._system, self._scales, reach, tolerance))
 
     def _settle(self, x: Array, fraction: float) -> Array:
         found = self._correct(x, fraction, 0.1)

@@ -15,11 +15,12 @@ class Scales:
     applied: The sum of the sizes of the loads, with the tension that the supports impose.
     torques: The part of it that comes from moments, over the length.
     force: Those two and `ρA v²`.
+    speed: That of the flow or of an obstacle's surface, or else of waves.
     noise: The size of steps below which those that stop shrinking are rounding errors.
     units, weights: Powers of two that take the dimensions from the unknowns and the equations.
     """
 
-    def __init__(self, system: System, x: Array, imposed_tension: float) -> None:
+    def __init__(self, system: System, x: Array, imposed_tension: float = 0.0) -> None:
         space, data, distribution = system.space, system.data, system.distribution
         self._distribution, self.length = distribution, system.problem.rod.length
         length = self.length
@@ -32,6 +33,8 @@ class Scales:
         )
         loads = sum((np.abs(system.assemble([(term, 1.0)], x)) for term in system.loads), np.zeros_like(x))
         forces, self.torques = distribution.dot(kinds, loads)
+        if system.contacts.penalty:
+            imposed_tension = imposed_tension or system.contacts.tension
         self.applied = (
             forces
             + self.torques
@@ -39,6 +42,7 @@ class Scales:
             + (mass + system.flow.fluid_mass) * length * abs(system.flow.accelerations[0])
         )
         self.force = self.bending + self.applied + system.flow.carried(mass, np.abs(system.flow.speeds).max(), 2)
+        self.speed = system.contacts.speed or (self.force / (system.heaviest or self.force)) ** 0.5
         self.twisting = 1 / (twisting * length**2) if twisting else self.force
         force, moment = self.force, self.force * length
         # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.
@@ -46,7 +50,7 @@ class Scales:
 
         self.units = _power_of_two(
             space.filled(
-                {"r": length, "P": 1, "multiplier": force}
+                {"r": length, "P": 1, "multiplier": force, "speeds": self.speed, "shifts": length}
                 | dict.fromkeys(FORCES, force)
                 | dict.fromkeys(MOMENTS, moment)
             )
@@ -55,15 +59,25 @@ class Scales:
         self.weights = self.units / moment
         for name in ("n_upwind", "M_upwind"):  # their equations are of the stresses themselves
             self.weights[space.index[name]] = 1 / self.units[space.index[name]]
+        self.weights[space.index["speeds"]] = 1 / force
         self.weights[space.index["multiplier"]] /= space.node_shares[space.index["r"][:1]]
         self.weights = _power_of_two(self.weights)
         self._measures = np.array(
-            [space.filled({"r": 1 / length, "P": 2}), space.filled({"n": 1 / force, "M": 1 / moment})]
+            [
+                space.filled({"r": 1 / length, "P": 2, "shifts": 1 / length}),
+                space.filled({"n": 1 / force, "M": 1 / moment, "speeds": 1 / self.speed}),
+            ]
         )
+        self.measures = self._measures.sum(axis=0)
 
     def sizes(self, change: Array) -> Array:
         """The largest rotation or displacement over the length, and the largest relative change of force."""
         return self._distribution.max((np.abs(change) * self._measures).max(axis=1, initial=0))
+
+    def norm(self, change: Array) -> float:
+        """The root of the sum of the squares of the same."""
+        measured = change * self.measures
+        return float(self._distribution.dot(measured, measured) ** 0.5)
 
 
 def _power_of_two(values: Array) -> Array:

@@ -38,7 +38,7 @@ def sensitivity(result: State | Modes, parameter: Parameter) -> StateSensitivity
         quiet() as stack,
     ):
         x, varied = state.solution.x, Varied(system, readings, parameter, abs(value) or 1.0)
-        scales = Scales(system, x, 0.0)
+        scales = Scales(system, x)
         gauged = Gauged(system, scales, x, prefix, Statistics())
         stack.callback(gauged.close)
         gauged.newton.linearise(x, 1.0)
@@ -58,7 +58,7 @@ def sensitivity(result: State | Modes, parameter: Parameter) -> StateSensitivity
         for amount, sign in zip(amounts, (-1, 1), strict=True):
             varied.set(amount)
             for power, factors in enumerate(np.eye(3)):
-                matrix = system.jacobian(x + amount * rate, a=factors)
+                matrix = system.linearised(x + amount * rate, a=factors)
                 for i, (root, vector) in enumerate(zip(result.all_eigenvalues, result.all_vectors, strict=True)):
                     changes[i] += sign * root**power * matrix.multiply(vector) / width
         varied.set(0.0)
@@ -69,7 +69,7 @@ def _rates(system: System, scales: Scales, pencil: Pencil, x: Array, modes: Mode
     """Solve `Q x' + λ' (∂Q/∂λ) x = −Q' x`, bordered by all the modes of a repeated root."""
     assert pencil.M is not None
     distribution, roots = system.distribution, modes.all_eigenvalues
-    K, C, M = (system.jacobian(x, a=factors).values.copy() for factors in np.eye(3))
+    K, C, M = (system.linearised(x, a=factors).values.copy() for factors in np.eye(3))
     shifted = BlockMatrix(system.space.groups, complex)
     rates, done = np.zeros(len(roots), complex), np.zeros(len(roots), bool)
     for first, root in enumerate(roots[: len(modes.eigenvalues)]):

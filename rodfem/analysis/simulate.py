@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rodfem.analysis import softness
 from rodfem.analysis import start as first_values
-from rodfem.analysis.admissible import check_model
+from rodfem.analysis.admissible import check_model, check_travel
 from rodfem.analysis.consistent import added_rates, standing_rates
+from rodfem.analysis.grip import roll_along
 from rodfem.analysis.integrator import Integrator
 from rodfem.analysis.layers import expected_layers
 from rodfem.analysis.progress import progress_bar
@@ -33,6 +35,18 @@ from rodfem.results.statistics import Statistics
 
 MOST_RUNS = 5
 SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether
+
+
+class _Options(NamedTuple):
+    until: float
+    tol: float
+    velocity: Any
+    angular_velocity: Any
+    stop: Callable[[State], Any] | None
+    output: FileName | None
+    frames: int
+    checkpoint: FileName | None
+    step: float | None
 
 
 def simulate(
@@ -72,15 +86,15 @@ def simulate(
         step = None if step is None else real(step, "step", "positive")
         if stop is not None and not callable(stop):
             raise InputError(f"stop must be a function of the state, not {stop!r}")
-    options = until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step
+    options = _Options(until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step)
     if problem.rod.cells is not None or (isinstance(start, State) and start.solution.rates):
-        history = _simulate(start, None, readings, *options)[0]
+        history = _simulate(start, None, readings, options)[0]
         warn_if_unresolved(history.state(history.end).error, "the end of the run")
         return history
     # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
     mesh = None
     for _ in range(MOST_RUNS):
-        history, size = _simulate(start, mesh, readings.copy(), *options)
+        history, size = _simulate(start, mesh, readings.copy(), options)
         excess = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0) / max(
             3 * tol * size, 1e-12
         )
@@ -95,22 +109,12 @@ def simulate(
 
 
 def _simulate(
-    start: State | Problem,
-    mesh: Mesh | None,
-    readings: Readings,
-    until: float,
-    tol: float,
-    velocity: Any,
-    angular_velocity: Any,
-    stop: Callable[[State], Any] | None,
-    output: FileName | None,
-    frames: int,
-    checkpoint: FileName | None,
-    step: float | None,
+    start: State | Problem, mesh: Mesh | None, readings: Readings, options: _Options
 ) -> tuple[History, float]:
     """The run on one mesh, and the size of its motion over the length."""
+    until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step = options
     with reading(readings), np.errstate(all="ignore"):
-        system, x, w = prepare(start, mesh, tol)
+        system, x, w = prepare(start, until, mesh, tol)
         integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
         integrator.fixed_step = step
         statistics = Statistics(int(system.distribution.sum(system.distribution.owned_count)))
@@ -142,17 +146,24 @@ def load(path: FileName, problem: Problem) -> State:
     return State(checkpoints.read(instance(path, "path", str | os.PathLike, "a file name"), problem), Statistics())
 
 
-def prepare(start: State | Problem, mesh: Mesh | None = None, tol: float = 1e-6) -> tuple[System, Any, Any]:
+def prepare(
+    start: State | Problem, until: float, mesh: Mesh | None = None, tol: float = 1e-6
+) -> tuple[System, Any, Any]:
     """The dynamic system, and the unknowns and their rates before they are made consistent."""
     if isinstance(start, State):
         solution = start.solution
         system, x = System(solution.problem, solution.mesh, solution.stations, solution.flow, True), solution.x
+        penalty = solution.penalty
         w = solution.rates[0] if solution.rates else standing_rates(system, x)
         check_model(system, start.problem.speed is not None and _ever_flows(system))
     else:
         system = _drawn_system(start, mesh, tol)
-        x = first_values.drawn(system)
+        x, penalty = first_values.drawn(system), None
         w = standing_rates(system, x)
+    if system.problem.machine:
+        check_travel(system)
+        system.contacts.engage(softness.in_motion(system, x, penalty, until, tol))
+        x = x if penalty else roll_along(system, x)
     for item in system.problem.loads:
         if isinstance(item, RotatingFrame) and item.omega.depends_on_time() | item.center.depends_on_time():
             raise InputError("a RotatingFrame must turn steadily: to speed up, move the supports in a fixed frame")
@@ -168,7 +179,7 @@ def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
     rod, comm = problem.rod, problem.comm
     with on_every_rank(comm):
         stations, flow = Stations(problem), Flow.steady(problem)
-        mesh = given or first_mesh(rod, stations.places, {}, tol, comm)
+        mesh = given or first_mesh(problem, stations.places, {}, tol)
         for hold in stations.holds:
             offset = np.append(hold.directions @ (hold.position - hold.start_position) / rod.length, hold.rotation)
             if np.abs(offset).max() > 1e-7:
@@ -177,13 +188,15 @@ def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
                     "or move the support there in time"
                 )
     system = System(problem, mesh, stations, flow, True)
-    scales = Scales(system, first_values.drawn(system), check_model(system, _ever_flows(system)))
+    scales = Scales(
+        system, first_values.drawn(system), check_model(system, _ever_flows(system)) + softness.imposed_tension(system)
+    )
     if (
         not given
         and not isinstance(rod.cells, np.ndarray)
         and (layers := expected_layers(rod, stations, scales.applied, scales.bending))
     ):
-        system = System(problem, first_mesh(rod, stations.places, layers, tol, comm), stations, flow, True)
+        system = System(problem, first_mesh(problem, stations.places, layers, tol), stations, flow, True)
     return system
 
 

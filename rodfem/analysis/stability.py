@@ -56,9 +56,8 @@ class Pencils:
 
     @property
     def massless(self) -> bool:
-        return not self._system.distribution.max(
-            self._system.data["rhoA"].max(initial=0) + self._system.flow.fluid_mass
-        )
+        system = self._system
+        return not system.distribution.max(system.data["rhoA"].max(initial=0) + system.flow.fluid_mass)
 
     def spectrum(self, x: Array, neutral: NeutralMotions, count: int | None) -> Spectrum:
         """With a search for divergent roots beyond the smallest."""

@@ -24,7 +24,11 @@ def _unknowns(system: System, r: Array, q: Array, U: Array) -> Array:
 def drawn(system: System) -> Array:
     rod, space = system.problem.rod, system.space
     q = rod.frames(space.nodes)
-    return _unknowns(system, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
+    x = _unknowns(system, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
+    if rod.curve.stretch != 1 and system.problem.machine:  # friction needs the strain from the start
+        compliance = np.where(system.data["C_N"][2] > 0, system.data["C_N"][2], np.inf)
+        space.put(x, "n", max(0, rod.curve.stretch - 1) / compliance * rotate(rod.frames(space.gauss_points), E3))
+    return x
 
 
 def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:

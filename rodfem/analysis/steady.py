@@ -1,19 +1,23 @@
 """The equilibrium of a resting or steadily flowing rod."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rodfem.analysis import start
+from rodfem.algebra import Array
+from rodfem.analysis import softness, start
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.layers import differ, expected_layers, found_layers
 from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
+from rodfem.analysis.seating import Seating
 from rodfem.discrete.estimate import cell_errors, largest_error, refined, unreached
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.mesh import Layers, Mesh, first_mesh
+from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
@@ -68,15 +72,31 @@ def moved(state: State, mesh: Mesh) -> State:
     """A steady state on another mesh, with the values of the parameters that it has. Collective."""
     readings = state.solution.readings.copy()
     with reading(readings), option_prefix(None) as prefix:
-        solver = _Solver(state.problem, state.acceleration, 1e-6, prefix)
-        solver.solve_on(mesh, state.profile)
+        solver = _Solver(state.problem, state.acceleration, 1e-6, prefix, state.solution.penalty)
+        solver.solve_on(mesh, _Found.of(state))
         return solver.state(readings)
+
+
+class _Found(NamedTuple):
+    """What is carried from one mesh to another."""
+
+    profile: Profile
+    scalars: Array
+    penalty: Penalty | None
+
+    @staticmethod
+    def of(state: State) -> "_Found":
+        x = state.solution.x
+        return _Found(state.profile, x[len(x) - state.problem.machine.scalars :], state.solution.penalty)
 
 
 class _Solver:
     """Solves on one mesh after another, until the mesh suits the solution."""
 
-    def __init__(self, problem: Problem, acceleration: float, tol: float, prefix: str) -> None:
+    def __init__(
+        self, problem: Problem, acceleration: float, tol: float, prefix: str, penalty: Penalty | None = None
+    ) -> None:
+        self._penalty = penalty
         self._problem, self._acceleration, self._prefix = problem, acceleration, prefix
         self._tol, self._tolerance = tol, min(1e-5 * tol, 1e-8)
         self.stations, self.statistics = Stations(problem), Statistics()
@@ -95,10 +115,11 @@ class _Solver:
         ):
             self._discretise(self._graded(layers))
         self._solve_from(guess)
-        for _ in range(MOST_GRADINGS if graded else 0):
+        # The mesh of a count of cells knows nothing of where the rod touches.
+        for _ in range(MOST_GRADINGS if graded and not self._problem.machine else 0):
             if not differ(layers, needed := found_layers(stations, self.profile)):
                 break
-            self.solve_on(self._graded(layers := needed), self.profile)
+            self.solve_on(self._graded(layers := needed), self._found)
 
     def adapt(self) -> None:
         """Frames count too, since a boundary layer can be far too thin to show in the positions."""
@@ -114,15 +135,15 @@ class _Solver:
             reached = f"the error is about {largest_error(self.profile):.1g}"
             if len(errors) > 4 and errors[-1] > errors[-5] / 2:
                 raise unreached(mesh, reached)
-            self.solve_on(refined(mesh, excess, mesh.degree + 1, reached), self.profile)
+            self.solve_on(refined(mesh, excess, mesh.degree + 1, reached), self._found)
 
-    def solve_on(self, mesh: Mesh, guess: Profile) -> None:
+    def solve_on(self, mesh: Mesh, guess: _Found) -> None:
         self._discretise(mesh)
         self._solve_from(guess)
 
     def _graded(self, layers: Layers) -> Mesh:
         with on_every_rank(self._problem.comm):
-            return first_mesh(self._problem.rod, self.stations.places, layers, self._tol, self._problem.comm)
+            return first_mesh(self._problem, self.stations.places, layers, self._tol)
 
     def _discretise(self, mesh: Mesh) -> None:
         problem, comm = self._problem, self._problem.comm
@@ -131,26 +152,42 @@ class _Solver:
             raise InputError("the ranks have different problems: give each its own comm, such as MPI.COMM_SELF")
         self._system = System(problem, mesh, self.stations, Flow.steady(problem, self._acceleration))
         self._drawn = start.drawn(self._system)
-        self._scales = Scales(self._system, self._drawn, check_steady(self._system))
+        self._scales = Scales(
+            self._system, self._drawn, check_steady(self._system) + softness.imposed_tension(self._system)
+        )
         self.statistics.unknowns = int(self._system.distribution.sum(self._system.distribution.owned_count))
 
-    def _solve_from(self, guess: State | Curve | Profile | None) -> None:
-        system = self._system
-        ramp = Ramp(system, self._scales, self._tolerance, self._prefix, self.statistics)
-        if guess is None:
-            stress = self._scales.sizes(self._drawn)[1]
-            self._x = ramp.from_drawing(
-                self._drawn, stress_free=stress < 1e-12 and not self._problem.rod.curve.stretched
-            )
-        elif isinstance(guess, Curve):
-            self._x = ramp.from_curve(start.from_curve(system, guess))
-        else:
-            profile = guess.profile if isinstance(guess, State) else guess
+    def _solve_from(self, guess: State | Curve | _Found | None) -> None:
+        system, x, found = self._system, self._drawn, _Found.of(guess) if isinstance(guess, State) else guess
+        if isinstance(found, _Found):
             self._start_supports_from(guess)
-            self._x = ramp.from_state(start.from_profile(system, profile))
-        self.profile = recover(system, self._x)
+            x = start.from_profile(system, found.profile)
+        elif found:
+            x = start.from_curve(system, found)
+        ramp = Ramp(system, self._scales, self._tolerance, self._prefix, self.statistics)
+        if self._problem.machine:
+            x = self._seat(x, found)
+        elif found is None:
+            x = ramp.from_drawing(
+                x, stress_free=self._scales.sizes(x)[1] < 1e-12 and system.problem.rod.curve.stretch == 1
+            )
+        else:
+            x = ramp.from_curve(x) if isinstance(found, Curve) else ramp.from_state(x)
+        self._x, self.profile = x, recover(system, x)
+        self._found = _Found(self.profile, x[system.space.index["scalars"]], system.contacts.penalty)
 
-    def _start_supports_from(self, guess: State | Profile) -> None:
+    def _seat(self, x: Array, guess: Curve | _Found | None) -> Array:
+        system, seated = self._system, None
+        with ExitStack() as stack:
+            seating = Seating(system, self._scales, self._tolerance, self._prefix, self.statistics, stack)
+            if isinstance(guess, _Found) and guess.penalty and len(guess.scalars) == system.problem.machine.scalars:
+                x[system.space.index["scalars"]] = guess.scalars
+                seated = seating.resume(x, guess.penalty)
+            x = seating.settle(x, whole=guess is not None) if seated is None else seated
+            goal = self._penalty or seating.suited(x, self._tol, largest_error(recover(system, x)))
+            return seating.finish(seating.harden(x, goal))
+
+    def _start_supports_from(self, guess: object) -> None:
         """A frame does not show its whole turns, so a clamp goes on from the rotation that it had in the guess."""
         before = (
             {round(hold.s / guess.length, 9): hold.rotation for hold in guess.holds} if isinstance(guess, State) else {}

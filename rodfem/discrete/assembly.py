@@ -33,6 +33,7 @@ class Kernel:
     address: int
     entries: int
     points: int
+    at_points: set[str]
     coefficients: tuple[tuple[str, int], ...]
     constants: tuple[tuple[str, int], ...]
     module: Any  # keeps the code loaded
@@ -62,6 +63,7 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
         address=int(module.ffi.cast("uintptr_t", compiled.form_integrals[0].tabulate_tensor_float64)),
         entries=fields.size ** len(form.arguments()),
         points=fields.degree,
+        at_points=fields.at_points,
         coefficients=tuple((names[symbol], symbol.ufl_element().dim) for symbol in used),
         constants=tuple((names[symbol], int(np.prod(symbol.ufl_shape))) for symbol in form.constants()),
         module=module,
@@ -134,7 +136,7 @@ class Assembler:
         start = 0
         for name, size in kernel.coefficients:
             view = self._packed[_CELL][:, start : start + size]
-            is_data = name not in _UNKNOWNS
+            is_data = name in kernel.at_points
             self._views[name] = view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1) if is_data else view
             start += size
         start = 0

@@ -65,9 +65,7 @@ def refined(mesh: Mesh, excess: Array, order: float, reached: str) -> Mesh:
     sizes = np.diff(mesh.vertices) / parts
     if parts.sum() > MOST_CELLS or sizes.min() < NARROWEST * mesh.vertices[-1]:
         raise unreached(mesh, reached)
-    within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
-    vertices = np.append(np.repeat(mesh.vertices[:-1], parts) + within * np.repeat(sizes, parts), mesh.vertices[-1])
-    return Mesh(vertices, mesh.comm, mesh.degree)
+    return mesh.split(parts)
 
 
 def unreached(mesh: Mesh, reached: str) -> SolveError:

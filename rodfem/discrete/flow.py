@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,19 @@ class Flow:
         return Flow(problem, speeds, rates, tuple(fluid.rhoA().item() for fluid in fluids))
 
     def reread(self) -> Flow:
-        return self.moved(Flow.steady(self.problem), self.accelerations, self.growth, self.travel)
+        return Flow.steady(self.problem).moved(self.accelerations, self.growth, self.travel)
 
-    @staticmethod
-    def moved(present: Flow, accelerations: Array, growth: float, travel: float) -> Flow:
-        return Flow(present.problem, present.all_speeds, accelerations, present.fluid_masses, growth, travel)
+    def moved(self, accelerations: Array, growth: float, travel: float) -> Flow:
+        return replace(self, accelerations=accelerations, growth=growth, travel=travel)
+
+    def driven_by(self, x: Array, *rates: Array) -> Flow:
+        """The flow of a solution. That of a system has only the nominal speed of a belt that pulleys drive."""
+        machine = self.problem.machine
+        if not machine.driven:
+            return self
+        wall = np.arange(len(self.all_speeds)) < 2
+        gain, gain_t = x[-machine.scalars], rates[0][-machine.scalars] if rates else 0.0
+        return replace(self, all_speeds=self.all_speeds + wall * gain, accelerations=self.accelerations + wall * gain_t)
 
     @property
     def speeds(self) -> Array:

@@ -6,6 +6,8 @@ import numpy as np
 from mpi4py import MPI
 
 from rodfem.algebra import Array
+from rodfem.model.machine import from_axis
+from rodfem.model.problem import Problem
 from rodfem.model.rod import Rod
 from rodfem.model.shapes import SAME_PLACE
 
@@ -14,6 +16,7 @@ from rodfem.model.shapes import SAME_PLACE
 Layers = Mapping[tuple[float, int], tuple[float, float]]
 
 DEFAULT_DEGREE = 4
+MOST_FIRST_NODES = 1600  # away from the pulleys
 
 
 class Mesh:
@@ -29,6 +32,12 @@ class Mesh:
 
     def stretched(self, factor: float) -> "Mesh":
         return self if factor == 1 else Mesh(factor * self.vertices, self.comm, self.degree)
+
+    def split(self, parts: Array) -> "Mesh":
+        """With each cell in so many equal parts."""
+        within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
+        starts = np.repeat(self.vertices[:-1], parts) + within * np.repeat(np.diff(self.vertices) / parts, parts)
+        return Mesh(np.append(starts, self.vertices[-1]), self.comm, self.degree)
 
     def points(self, fractions: Array) -> Array:
         """Arclengths in this rank's cells, indexed (cell, fraction).
@@ -57,11 +66,25 @@ def nearest(places: Array, s: Array) -> Array:
     return places[np.searchsorted((places[1:] + places[:-1]) / 2, s)]
 
 
-def first_mesh(rod: Rod, places: Array, layers: Layers, tolerance: float, comm: MPI.Intracomm) -> Mesh:
-    """The user's mesh, or one to adapt. A high degree pays at a tight tolerance."""
-    adapted = 4 if tolerance > 2e-5 else 6 if tolerance > 2e-10 else 8
+def first_mesh(problem: Problem, places: Array, layers: Layers, tolerance: float) -> Mesh:
+    """The user's mesh, or one to adapt. A high degree pays at a tight tolerance, but not for the kinks of contact."""
+    rod = problem.rod
+    adapted = 4 if tolerance > 2e-5 or problem.machine else 6 if tolerance > 2e-10 else 8
     degree = rod.degree or (adapted if rod.cells is None else DEFAULT_DEGREE)
-    return Mesh(_place_vertices(rod, degree, places, layers), comm, degree)
+    mesh = Mesh(_place_vertices(rod, degree, places, layers), problem.comm, degree)
+    return _round_pulleys(problem, mesh) if rod.cells is None and problem.machine.pulleys else mesh
+
+
+def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
+    """Cells so short that no pulley can pass between nodes, and that follow those which the drawing touches."""
+    rod, sizes, parts = problem.rod, np.diff(mesh.vertices), np.ones(mesh.cells)
+    points = rod.curve.position(mesh.vertices[:-1, None] + sizes[:, None] * np.linspace(0, 1, 17))
+    for pulley in problem.machine.pulleys:
+        radius = pulley.radius().item()
+        near = np.linalg.norm(from_axis(pulley, points), axis=0).min(axis=1) < 1.3 * radius
+        spacing = np.where(near, radius / 10, max(radius / 4, rod.length / MOST_FIRST_NODES))
+        parts = np.maximum(parts, np.ceil(sizes / (spacing * mesh.degree)))
+    return mesh.split(parts.astype(int))
 
 
 def _first_count(rod: Rod, degree: int, layers: Layers) -> int:

@@ -30,7 +30,7 @@ def reactions(system: System, x: Array) -> Array:
 
 def recover(system: System, x: Array, *rates: Array) -> Profile:
     """The fields of a solution, and if it is in motion its first and second rates. Collective."""
-    space, rod, flow = system.space, system.problem.rod.frozen(), system.flow
+    space, rod, flow = system.space, system.problem.rod.frozen(), system.flow.driven_by(x)
     drawn = space.mesh.points(sample_points(space.degree))
     with on_every_rank(system.problem.comm):
         at_ends = rod.sample(drawn[:, :2], True, flow.growth, flow.travel)

@@ -1,4 +1,4 @@
-"""The numbering of a rank's unknowns: along its cells, then those of its stations and supports."""
+"""The numbering of a rank's unknowns: along its cells, then those of its stations, supports and machine."""
 
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from rodfem.forms.fields import (
     layout,
     lobatto_rule,
 )
+from rodfem.model.machine import Machine
 from rodfem.model.problem import Problem
 
 
@@ -42,9 +43,11 @@ class Space:
         self.viscous = rod.section.damping.may_be_nonzero
         self._per_vertex = count(AT_NODES + AT_VERTICES * self.viscous, self.planar)
         size, shared, slots, ghost = self._number_cells()
-        self.size = self._number_stations(stations, size)
+        size = self._number_stations(stations, size)
+        self.point_groups = self.groups[1:]
         cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
-        self.distribution = Distribution(mesh.comm, self.size, shared, slots, ghost, cuts * self._per_vertex)
+        self.distribution = Distribution(mesh.comm, size, shared, slots, ghost, cuts * self._per_vertex)
+        self.size = self._number_scalars(problem.machine, size)
 
     def _number_cells(self) -> tuple[int, Array, Array, Array]:
         mesh, degree, closed, per_vertex = self.mesh, self.degree, self.rod.closed, self._per_vertex
@@ -95,6 +98,19 @@ class Space:
         for kind, rows in own.items():
             self._name(kind, np.array(rows, dtype=int).reshape(-1, 1, width))
         return size
+
+    def _number_scalars(self, machine: Machine, size: int) -> int:
+        """Every rank has them last, and every cell has them all."""
+        scalars = self.index["scalars"] = size + np.arange(machine.scalars, dtype=np.int32)
+        self.index["speed"], self.index["spins"] = scalars[: machine.driven], scalars[list(machine.spins.values())]
+        self.index["speeds"] = np.append(self.index["speed"], self.index["spins"])
+        self.index["shifts"] = scalars[list(machine.shifts.values())]
+        if machine.scalars:
+            ids, places = self.groups[0]
+            self.groups[0] = np.hstack([ids, np.tile(scalars, (len(ids), 1))]), places
+            self.groups += [(scalars[None], np.zeros(1))] * (not len(ids))  # the solver knows unknowns by their blocks
+            self.distribution = self.distribution.bordered(machine.scalars)
+        return size + machine.scalars
 
     def _name(self, names: tuple[str, ...], ids: Array) -> None:
         for name, slots in layout(names, self.planar).items():

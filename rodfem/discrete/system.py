@@ -11,8 +11,11 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.discrete.assembly import Piece, unit_cell
 from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.contact import Contacts
 from rodfem.discrete.flow import Flow
+from rodfem.discrete.loading import Located
 from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.profile import at_sample_points
 from rodfem.discrete.sampling import sample, upwinding
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
@@ -56,7 +59,7 @@ class Mass:
 
 
 class System:
-    """`F = structure + factor × (inertia + loads)`.
+    """`F = structure + contact + factor × (inertia + loads)`.
 
     Vectors hold this rank's unknowns, with the shared ones complete. All methods are collective.
 
@@ -72,6 +75,7 @@ class System:
         self.loads: list[Term] = []
         self.load_readers: list[Reader] = []
         self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
+        self.located: dict[Term, Located] = {}
         self._support_fraction = 1.0
         with on_every_rank(problem.comm):
             _check_size(problem, mesh)
@@ -80,9 +84,12 @@ class System:
             self._add_structure()
             masses = self._add_inertia()
             for load in problem.loads:
-                if isinstance(load, Load):
+                if isinstance(load, Load) and (dynamic or not load.needs_motion):
                     self._add_load(load, masses)
+            self.contacts = Contacts(self)
         self.distribution = self.space.distribution
+        # Of the rod as it is now. It serves as a scale, which need not follow a change.
+        self.heaviest = float(self.distribution.max(self.data["rhoA"].max(initial=0))) + flow.fluid_mass
 
     def refresh(self, flow: Flow | None = None) -> None:
         """Read the values of the model again, since a parameter or the time has changed."""
@@ -108,7 +115,7 @@ class System:
         piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
         if piece:
             piece.stretch(self.flow.growth)
-        fields = partial(cell_fields, mesh.degree, space.planar, space.viscous)
+        fields = partial(cell_fields, mesh.degree, space.planar, space.viscous, self.problem.machine.scalars)
         self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
         self.data = self._cells.data
         self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
@@ -138,9 +145,11 @@ class System:
             columns = {name: rows.reshape(-1, 1, 1) for name, rows in held.items()}
             self.structure.append(self._bind(built_in(support, site.fields(False)), site, self._target(i), **columns))
 
+    def bind_to_cells(self, effect: Callable[[Any], Any], read: Reader, **fixed: Any) -> Term:
+        return self._bind(built_in(effect, self._cells.fields(self._dynamic)), self._cells, read, **fixed)
+
     def _bind_viscous(self, effect: Callable[[Any], Any]) -> Term:
-        compiled = built_in(effect, self._cells.fields(self._dynamic))
-        return self._bind(compiled, self._cells, lambda: upwinding(self.space, self.flow))
+        return self.bind_to_cells(effect, lambda: upwinding(self.space, self.flow))
 
     @cached_property
     def viscous_stress(self) -> Term:
@@ -191,14 +200,27 @@ class System:
             masses = [Mass(self._stations[self.stations.place_of[id(load)]], masses[0].rotary, dict)]
         for mass in masses if load.acts_on_mass else masses[:1]:
             compiled, values = of_load(load, mass.site.fields(self._dynamic), mass.rotary)
+            spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
+            located = Located(
+                self.space, spatial, partial(mass.site.data.get, "s"), partial(self._positions, mass.site)
+            )
 
             def read(mass: Mass = mass, values: Any = values, turns: bool = compiled.reads("drawn")) -> dict[str, Any]:
                 drawn = {"drawn": self.problem.rod.frames(mass.site.s)} if turns else {}
                 return {**mass.read(), **drawn, **{name: value(mass.site.data["s"]) for name, value in values.items()}}
 
-            self.loads.append(self._bind(compiled, mass.site, read))
+            self.loads.append(self._bind(compiled, mass.site, read, **located.blank()))
+            if spatial:
+                self.located[self.loads[-1]] = located
             self.load_readers.append(read)
             self.sources[self.loads[-1]] = load
+
+    def _positions(self, site: Site, x: Array) -> Array:
+        space = self.space
+        if site is self._cells:
+            return at_sample_points(space.get(x, "r"))[:, :, 2:]
+        stored = x[space.groups[site.group][0][: bool(site.piece), : len(space.index["r"])]]
+        return space.embed("r", stored.T[:, :, None])
 
     def move_supports(self, fraction: float) -> None:
         """Put the supports this part of the way from their start to their target."""
@@ -217,6 +239,8 @@ class System:
     ) -> None:
         inputs: dict[int, dict[str, Any]] = {}
         for term, weight in weighted:
+            if weight and term in self.located:
+                term.update(self.located[term].read(states[0], slopes=blocks[CELLS].ndim == 3))
             if weight and term.assembles(blocks[term.group].ndim - 1):
                 if term.group not in inputs:
                     ids = self.space.groups[term.group][0]
@@ -224,7 +248,8 @@ class System:
                 term.add(blocks[term.group], {"weight": weight, **inputs[term.group], **factors})
 
     def _weighted(self, factor: float, stiffness: float = 1.0) -> list[tuple[Term, float]]:
-        weights = ((self.structure, stiffness), (self.viscous, 1.0), (self.inertia, factor), (self.loads, factor))
+        weights = [(self.structure, stiffness), (self.viscous + self.contacts.terms, 1.0)]
+        weights += [(self.inertia + self.loads, factor)]
         return [(term, weight) for terms, weight in weights for term in terms]
 
     @property
@@ -257,6 +282,16 @@ class System:
         self._add(matrix.blocks, self._weighted(factor, a[0]), states, a=a)
         return matrix
 
+    def linearised(self, x: Array, a: Sequence[float] = (1, 0, 0)) -> BlockMatrix:
+        """The Jacobian for small motions about a steady state. Where nothing moves, friction holds them as a spring."""
+        contacts = self.contacts
+        if not self.problem.machine.rough or contacts.speed:
+            return self.jacobian(x, a=a)
+        with contacts.stuck():
+            matrix = self.jacobian(x, a=a)
+            self._add(matrix.blocks, [(term, 1.0) for term in contacts.surfaces], [x], a=(0, a[0] - a[1], 0))
+        return matrix
+
     def add_relaxation(self, x: Array, viscosity: float) -> None:
         self._add(self.matrix.blocks, [(term, viscosity) for term in self._relaxation], [x])
 
@@ -270,7 +305,7 @@ class System:
 
 def _check_size(problem: Problem, mesh: Mesh) -> None:
     """Refuse a piece that cannot fit, before memory runs out."""
-    block = cell_fields(mesh.degree, problem.plane is not None, False, False).size
+    block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
     needed = (mesh.last - mesh.first) * block**2 * BYTES_PER_BLOCK_ENTRY
     available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > available:

@@ -109,6 +109,7 @@ class Fields:
     def __init__(self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool) -> None:
         self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
         self.symbols: dict[str, Any] = {}
+        self.at_points: set[str] = set()
         # These two belong to the load whose form is being built.
         self.values: list[Quantity] = []
         self.rotary = False
@@ -131,6 +132,13 @@ class Fields:
         """The symbol of numbers that are given at each Gauss point."""
         if name not in self.symbols:
             self.symbols[name] = ufl.Coefficient(ufl.FunctionSpace(DOMAIN, gauss_element(self.degree, size)))
+            self.at_points.add(name)
+        return self.symbols[name]
+
+    def uniform(self, name: str, size: int = 1) -> Any:
+        """The symbol of numbers that are the same all along. Unlike a constant, it may differ between stages."""
+        if name not in self.symbols:
+            self.symbols[name] = ufl.Coefficient(ufl.FunctionSpace(DOMAIN, gauss_element(1, size)))
         return self.symbols[name]
 
     def constant(self, name: str, *shape: int) -> Any:
@@ -147,7 +155,14 @@ class Fields:
             given = Quantity(given, "a value of a load", size or np.size(np.array(given, dtype=object)))
         if given not in self.values:
             self.values.append(given)
-        return self.data(f"value {self.values.index(given)} {given.size}", given.size)
+        name = f"value {self.values.index(given)} {given.size}"
+        value = self.data(name, given.size)
+        if not given.spatial:
+            return value
+        # It is read at the present state, so this adds nothing to it, but gives the Jacobian its gradient.
+        slope, moved = self.data(f"slope {name}", 3 * given.size), self.part("r") - self.data("read at", 3)
+        changes = [dot(moved, [slope[3 * i + j] for j in range(3)]) for i in range(given.size)]
+        return value + (vector(*changes) if given.size > 1 else changes[0])
 
     def stored(self, name: str, z: Vector = None) -> Sequence[Any]:
         """The components of an unknown as they are stored in `z`, by default the state."""
@@ -222,10 +237,17 @@ class Fields:
 
 
 class CellFields(Fields):
-    def __init__(self, degree: int, planar: bool, viscous: bool, dynamic: bool) -> None:
+    """The `scalars` are those of a machine. They are constant in a cell, and all cells share them."""
+
+    def __init__(self, degree: int, planar: bool, viscous: bool, scalars: int, dynamic: bool) -> None:
         parts = [nodal_element(degree, count(AT_NODES, planar)), gauss_element(degree, count(AT_GAUSS_POINTS, planar))]
-        element = basix.ufl.mixed_element(parts + [nodal_element(1, count(AT_VERTICES, planar))] * viscous)
-        super().__init__(element, layout(AT_NODES + AT_GAUSS_POINTS + AT_VERTICES, planar), degree, planar, dynamic)
+        parts += [nodal_element(1, count(AT_VERTICES, planar))] * viscous + [gauss_element(1, scalars)] * bool(scalars)
+        names = AT_NODES + AT_GAUSS_POINTS + AT_VERTICES * viscous
+        slots = layout(names, planar) | {"scalars": range(count(names, planar), count(names, planar) + scalars)}
+        super().__init__(basix.ufl.mixed_element(parts), slots, degree, planar, dynamic)
+        self.scalars = scalars
+        if scalars:
+            self.speed += self.stored("scalars")[0]
         self.s = ufl.SpatialCoordinate(DOMAIN)[0]
         self.r_s = d_ds(self.part("r"))
         # q' = P' ⊗ Q0 + P ⊗ Q0', and the second term turns the frame at the exact rate of the reference.

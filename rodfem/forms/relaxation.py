@@ -8,7 +8,10 @@ from rodfem.forms.fields import CellFields, d_ds, measure
 
 def sliding(rod: CellFields) -> Any:
     r = rod.part("r", rod.trial)
-    return (dot(r, rod.dr) / rod.constant("length") ** 2 + dot(d_ds(r), d_ds(rod.dr))) * rod.dx
+    moving = dot(r, rod.dr)
+    for i, (trial, test) in enumerate(zip(*(rod.stored("scalars", z) for z in (rod.trial, rod.test)), strict=True)):
+        moving += rod.constant("shifts", rod.scalars)[i] * trial * test
+    return (moving / rod.constant("length") ** 2 + dot(d_ds(r), d_ds(rod.dr))) * rod.dx
 
 
 def turning(rod: CellFields) -> Any:

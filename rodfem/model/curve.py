@@ -36,7 +36,7 @@ class Curve:
     closed = False
     directed = False  # the user chose d1
     straight = False
-    stretched = False  # the drawing is not of the unstretched length
+    stretch = 1.0  # the length of the drawing over the unstretched one
     analytic = True  # smooth between its joints, so that it does not limit the order of convergence
     joints: tuple[float, ...] = ()  # where pieces meet; each is a vertex of the mesh
     kinks: tuple[float, ...] = ()  # the joints at which the tangent jumps
@@ -76,7 +76,7 @@ class Helical(Curve):
 
     def __init__(self, start: Array, frame: Array, darboux: Array, length: float, stretch: float = 1) -> None:
         self.start, self.frame, self.darboux, self.length = start, frame, darboux, length
-        self.straight, self.stretched = not darboux[:2].any(), stretch != 1
+        self.straight, self.stretch = not darboux[:2].any(), stretch
         self._turning = float(np.linalg.norm(darboux))
         axis = darboux / (self._turning or 1)
         sideways = cross(axis, E3)
@@ -102,7 +102,7 @@ class Tabulated(Curve):
     def __init__(self, s: Array, start: Array, frames: Array, stretch: float = 1) -> None:
         from scipy.interpolate import make_interp_spline  # slow to import, and most problems do without
 
-        self.length, self._start, self.stretched = float(s[-1]), start, stretch != 1
+        self.length, self._start, self.stretch = float(s[-1]), start, stretch
         self._frames = make_interp_spline(s, frames, k=5, axis=1)
         self._offset = make_interp_spline(s, stretch * rotate(frames, E3), k=5, axis=1).antiderivative()
 
@@ -126,7 +126,7 @@ class Joined(Curve):
         inner = [start + s for start, piece in zip(self._starts, pieces, strict=False) for s in piece.joints]
         self.joints = tuple(sorted([*self._starts[1:-1].tolist(), *inner]))
         self.analytic = all(piece.analytic for piece in pieces)
-        self.stretched = any(piece.stretched for piece in pieces)
+        self.stretch = 1 + sum((piece.stretch - 1) * piece.length for piece in pieces) / self.length
 
     def _by_piece(self, s: Array, size: int, sample: Callable[[Curve, Array, Array], Array]) -> Array:
         result = np.empty((size, *s.shape))

@@ -26,6 +26,7 @@ class Load:
 
     at: Any = None
     acts_on_mass = False
+    needs_motion = False  # whether it is zero in every steady state
     dissipates = False  # whether the energy balance books its work as dissipation
 
     def force(self, rod: Fields) -> Vector:

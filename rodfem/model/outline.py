@@ -35,6 +35,11 @@ class Outline:
         """The inner and outer boundary at each sample, indexed (coordinate, ring, corner, sample)."""
         raise NotImplementedError
 
+    @staticmethod
+    def probes(first: Array, second: Array) -> Array:
+        """The balls whose hull is the section, from its dimensions: their places along `d1, d2`, and their radii."""
+        raise NotImplementedError
+
 
 class Tube(Outline):
     round = True
@@ -58,6 +63,10 @@ class Tube(Outline):
     def rings(self) -> Array:
         angle = np.arange(16) * pi / 8
         return np.einsum("ic,rs->ircs", [np.cos(angle), np.sin(angle)], self.dimensions[::-1])
+
+    @staticmethod
+    def probes(first: Array, second: Array) -> Array:
+        return np.array([[0 * first, 0 * first, first]])
 
 
 class Rectangle(Outline):
@@ -85,6 +94,10 @@ class Rectangle(Outline):
     def rings(self) -> Array:
         corners = np.array([[1, -1, -1, 1], [1, 1, -1, -1]]) / 2
         return np.einsum("ic,r,is->ircs", corners, [0, 1], self.dimensions)
+
+    @staticmethod
+    def probes(first: Array, second: Array) -> Array:
+        return np.array([[i * first / 2, j * second / 2, 0 * first] for i in (1, -1) for j in (1, -1)])
 
 
 _ODD = np.arange(1.0, 23.0, 2.0)  # the terms fall by exp(-π) or faster

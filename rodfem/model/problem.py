@@ -10,12 +10,14 @@ from mpi4py import MPI
 from rodfem.errors import InputError
 from rodfem.model.checks import Immutable, direction, instance
 from rodfem.model.loads import Load
+from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
+from rodfem.model.obstacles import Obstacle
 from rodfem.model.rod import Rod
 from rodfem.model.supports import Support
 from rodfem.model.values import Quantity, Value
 
-AnyLoad = Load | InternalFlow | Body
+AnyLoad = Load | InternalFlow | Body | Obstacle
 default_comm: ContextVar[MPI.Intracomm] = ContextVar("comm", default=MPI.COMM_WORLD)
 
 
@@ -24,6 +26,7 @@ class Problem(Immutable):
 
     Args:
         speed: Unstretched length per time, towards larger `s`, or a pair `(inlet, outlet)`.
+            Without it the rod is at rest, unless it is a belt that its pulleys drive.
         plane: The normal of a plane that holds all motion, and takes up the loads across it.
         comm: The ranks that share the rod; by default all, and inside `sweep` the one that runs the case.
     """
@@ -38,9 +41,12 @@ class Problem(Immutable):
         comm: MPI.Intracomm | None = None,
     ) -> None:
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
-        self.speed = None if speed is None else _speeds(speed)
         self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
         self.loads: tuple[AnyLoad, ...] = _members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
+        obstacles = (load for load in self.loads if isinstance(load, Obstacle))
+        self.machine = Machine(obstacles, rod.curve, free_to_run=rod.closed and speed is None and not self.supports)
+        speed = self.machine.nominal_speed if self.machine.driven else speed
+        self.speed = None if speed is None else _speeds(speed)
         self.plane = None if plane is None else direction(plane, "plane")
         self.comm: MPI.Intracomm = default_comm.get() if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
@@ -59,7 +65,7 @@ class Problem(Immutable):
 
     def _check_mass(self) -> None:
         section = self.rod.section
-        if section.rhoA.may_be_nonzero or not all(isinstance(load, Load) for load in self.loads):
+        if section.rhoA.may_be_nonzero or self.fluids or self.bodies:
             return
         for load in self.loads:
             if isinstance(load, Load) and load.acts_on_mass:

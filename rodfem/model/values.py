@@ -45,6 +45,11 @@ def reading(readings: Readings) -> Iterator[None]:
         _readings.reset(token)
 
 
+def present_readings() -> Readings:
+    present = _readings.get()
+    return Readings() if present is None else present
+
+
 @contextmanager
 def same_places() -> Iterator[None]:
     """Promise that all arclengths are the same meanwhile, so that a function in many formulas is sampled once."""
@@ -67,6 +72,8 @@ def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> 
 
 class Value:
     """A number that is evaluated when an analysis needs it."""
+
+    spatial = False  # whether it depends on the position of the rod
 
     def evaluate(self, s: Array | None) -> Any:
         """One number, or one for each arclength. `s` is None for a quantity of the whole rod."""
@@ -130,6 +137,7 @@ class Parameter(Value):
 class Formula(Value):
     def __init__(self, function: Callable[..., Any], *arguments: Number) -> None:
         self.function, self.arguments = function, arguments
+        self.spatial = any(isinstance(argument, Value) and argument.spatial for argument in arguments)
 
     def evaluate(self, s: Array | None) -> Any:
         arguments = [evaluate(argument, s) for argument in self.arguments]
@@ -219,6 +227,7 @@ class Quantity:
             else:
                 self.entries = [number(e, name, rule, infinite) for e in components(given, name, size)]
         plain = self.whole is None and not any(isinstance(entry, Value) for entry in self.entries)
+        self.spatial = any(isinstance(entry, Value) and entry.spatial for entry in (self.whole, *self.entries))
         self.fixed: Array | None = np.array(self.entries) if plain else None
 
     def __call__(self, s: Array | None = None) -> Array:
@@ -239,12 +248,22 @@ class Quantity:
 
     def depends_on_time(self) -> bool:
         """For a quantity of the whole rod."""
-        present = _readings.get()
-        readings = Readings() if present is None else present.copy()
+        readings = present_readings().copy()
         readings.functions = set()
         with reading(readings):
             self()
         return bool(readings.functions)
+
+    def rate(self, instant: float) -> Array:
+        """The mean rate over an instant round the present time, for a quantity of the whole rod."""
+        present = present_readings()
+        if not instant or self.fixed is not None:
+            return np.zeros(self.size)
+        readings, values = present.copy(), []
+        with reading(readings):
+            for readings.time in (max(0.0, present.time - instant / 2), present.time + instant / 2):
+                values.append(self())
+        return (values[1] - values[0]) / min(instant, readings.time)
 
     @property
     def may_be_nonzero(self) -> bool:
@@ -260,7 +279,7 @@ class Quantity:
 
 class _Component(Value):
     def __init__(self, quantity: Quantity, index: int) -> None:
-        self.quantity, self.index = quantity, index
+        self.quantity, self.index, self.spatial = quantity, index, quantity.spatial
 
     def evaluate(self, s: Array | None) -> Any:
         return self.quantity(s)[self.index]

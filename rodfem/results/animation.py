@@ -14,6 +14,7 @@ from rodfem.results import files, plot
 if TYPE_CHECKING:
     from rodfem.results.history import History
     from rodfem.results.modes import Modes
+    from rodfem.results.state import State
 
 FRAMES = 36
 
@@ -39,25 +40,25 @@ def animate_mode(modes: Modes, i: int, path: str | os.PathLike[str] | None) -> A
     lines = np.array([line(k / FRAMES) for k in range(FRAMES)])
     ratio = modes.damping_ratios[i].round(6) + 0
     title = f"mode {i}: frequency {modes.frequencies[i]:.5g}, damping ratio {ratio:.3g}"
-    return _animate(state.problem.comm, lines, steady, state.length, [title] * FRAMES, target)
+    return _animate(state, lines, steady, [title] * FRAMES, target)
 
 
 def animate_history(history: History, times: Array, target: Path) -> None:
     """Collective."""
     states = history.states(times)
     lines = np.array([state.position(np.linspace(0, state.length, 241)) for state in states])
-    length = history.first.flow.length
-    _animate(history.comm, lines, lines[0], length, [f"t = {time:.4g}" for time in times], target)
+    _animate(history.state(times[0]), lines, lines[0], [f"t = {time:.4g}" for time in times], target)
 
 
-def _animate(comm: Any, lines: Array, backdrop: Array, length: float, titles: list[str], target: Path | None) -> Any:
+def _animate(state: State, lines: Array, backdrop: Array, titles: list[str], target: Path | None) -> Any:
     from matplotlib.animation import FuncAnimation, PillowWriter  # slow to import
 
     everywhere = lines.reshape(-1, 3)[np.isfinite(lines[..., 0]).ravel()]
-    axes = plot.visible_axes(everywhere, length, None)
+    axes = plot.visible_axes(everywhere, state.length, None)
     ax = plot.new_axes(len(axes) == 3, managed=target is None)
     ax.plot(*np.array([everywhere.min(axis=0), everywhere.max(axis=0)])[:, axes].T, linewidth=0)
     ax.plot(*backdrop[:, axes].T, color="0.7", linestyle="--", linewidth=1)
+    plot.draw_obstacles(state, everywhere, axes, ax)
     (artist,) = ax.plot(*lines[0][:, axes].T, color="C0", linewidth=2)
     plot.label_space(ax, axes)
 
@@ -67,6 +68,6 @@ def _animate(comm: Any, lines: Array, backdrop: Array, length: float, titles: li
 
     animation = FuncAnimation(ax.figure, show, len(lines), interval=50)
     if target:
-        files.write(comm, target, lambda partial: animation.save(partial, PillowWriter(20), dpi=80))
+        files.write(state.problem.comm, target, lambda partial: animation.save(partial, PillowWriter(20), dpi=80))
     animation._draw_was_started = True  # else Matplotlib warns on the ranks that did not write it
     return animation

@@ -11,10 +11,12 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.errors import InputError, on_every_rank
+from rodfem.model.obstacles import Tensioner
 from rodfem.model.problem import Problem
 from rodfem.model.values import Quantity, Readings, reading
 
@@ -29,7 +31,8 @@ def arrays(solution: Solution) -> dict[str, Any]:
     with on_every_rank(problem.comm), reading(readings):
         space, model = Space(problem, solution.mesh, solution.stations), _model(problem, readings)
     vectors = np.array([solution.x, *solution.rates])
-    pieces = problem.comm.gather([vectors[:, ids] for ids, _ in space.groups]) or [[vectors[:, :0, None]]]
+    groups = [space.groups[0], *space.point_groups]
+    pieces = problem.comm.gather([vectors[:, ids] for ids, _ in groups]) or [[vectors[:, :0, None]]]
     points = [block[:, 0] for groups in pieces for block in groups[1:]]
     return {
         "rodfem_format": FORMAT,
@@ -40,6 +43,7 @@ def arrays(solution: Solution) -> dict[str, Any]:
         "accelerations": flow.accelerations,
         "cells": np.concatenate([groups[0] for groups in pieces], axis=1),
         "points": np.hstack([vectors[:, :0], *points]),
+        **({"penalty": solution.penalty.to_array()} if solution.penalty else {}),
         **{f"model {name}": values for name, values in model.items()},
     }
 
@@ -59,12 +63,14 @@ def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
                 )
         mesh, stations = Mesh(stored["vertices"], comm, int(model["model degree"][0])), Stations(problem)
         space = Space(problem, mesh, stations)
-        flow = Flow.moved(Flow.steady(problem), stored["accelerations"], *stored["material"].tolist())
-    point_ids = np.concatenate([np.zeros(0, int), *(ids for ids, _ in space.groups[1:])], axis=None)
+        flow = Flow.steady(problem).moved(stored["accelerations"], *stored["material"].tolist())
+    point_ids = np.concatenate([np.zeros(0, int), *(ids for ids, _ in space.point_groups)], axis=None)
     first, vectors = comm.scan(len(point_ids)) - len(point_ids), np.zeros((len(stored["cells"]), space.size))
     vectors[:, space.groups[0][0]] = stored["cells"][:, mesh.first : mesh.last]
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]
-    return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]))
+    vectors[:, space.index["scalars"]] = stored["cells"][:, 0, stored["cells"].shape[2] - problem.machine.scalars :]
+    penalty = Penalty.from_array(stored["penalty"]) if problem.machine else None
+    return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]), penalty)
 
 
 def _load(path: str | os.PathLike[str]) -> dict[str, Array]:
@@ -119,6 +125,8 @@ def _model(problem: Problem, readings: Readings) -> dict[str, Array]:
 
 def _numbers(value: Any, s: Array) -> Any:
     """An attribute of a support or a load as numbers, as far as it is any."""
+    if isinstance(value, Tensioner):
+        return np.concatenate([_numbers(part, s) for part in vars(value).values()], axis=None)
     if isinstance(value, str):
         return list(value.encode())
     with suppress(InputError, TypeError):

@@ -64,7 +64,7 @@ def balance(history: History) -> EnergyBalance:
 
 def _terms(system: System, x: Array, *rates: Array) -> Array:
     """The two energies, and the rates of work, dissipation and flux."""
-    space, profile, flow = system.space, recover(system, x, *rates), system.flow
+    space, profile, flow = system.space, recover(system, x, *rates), system.flow.driven_by(x)
     stored, kinetic, dissipation = integrate(profile, energy_densities, *ENERGY_FIELDS)
 
     # The motion of the material, as a virtual one. Where it jumps, a point force works on the mean of both sides.
@@ -88,7 +88,7 @@ def _terms(system: System, x: Array, *rates: Array) -> Array:
     fluids = [term for term in system.inertia if isinstance(system.sources[term], InternalFlow)]
     drag = power([term for term in along if system.sources[term].dissipates])
     # What acts at a station is passed on by the structure, in the rows of the rod there.
-    work = power(along + fluids + system.passing_on) - drag
+    work = power(along + fluids + system.passing_on + system.contacts.surfaces) - drag
     for body in system.problem.bodies:
         energy, gain = _body(system, body, x, *rates)
         kinetic, work = kinetic + energy, work + gain

@@ -36,6 +36,9 @@ def fields(state: State, s: Any) -> dict[str, Array]:
     found |= {"inertia_force": inertia.force, "inertia_moment": inertia.moment}
     if state.problem.rod.section.outline:
         found |= {f"{name}_stress": values for name, values in state.stress(s)._asdict().items()}
+    if obstacles := state.problem.machine.obstacles:
+        contacts = [state.contact(obstacle) for obstacle in obstacles]
+        found |= {name: sum(getattr(c, name)(s) for c in contacts) for name in ("pressure", "friction")}
     return found
 
 

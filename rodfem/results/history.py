@@ -86,7 +86,7 @@ class History:
         readings = first.readings.copy()
         readings.time = time
         with on_every_rank(first.problem.comm), reading(readings):
-            flow = Flow.moved(Flow.steady(first.problem), accelerations, *material.tolist())
+            flow = Flow.steady(first.problem).moved(accelerations, *material.tolist())
             stations = first.stations.reread(first.problem)
         return replace(first, stations=stations, flow=flow, readings=readings, x=x, rates=(w, a))
 

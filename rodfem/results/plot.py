@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rodfem.algebra import Array
+from rodfem.algebra import Array, perpendicular
 from rodfem.errors import InputError
 
 if TYPE_CHECKING:
+    from rodfem.results.contact import Contact
     from rodfem.results.state import State
 
 MOST_SEGMENTS = 20_000
@@ -61,6 +62,7 @@ def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: 
     line.set_clim(_color_range(columns[color]))
     ax.add_collection(line)
     ax.plot(*points[:, axes].T, linewidth=0)  # a collection alone does not set the limits of the axes
+    draw_obstacles(state, points, axes, ax)
     if state.holds:
         held = state.position([hold.s for hold in state.holds])
         ax.plot(*held[:, axes].T, "ks", markersize=6, label="support", zorder=4)
@@ -73,6 +75,28 @@ def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: 
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.figure.colorbar(line, ax=ax, label=color.replace("_", " "), shrink=0.8, pad=0.1 if len(axes) == 3 else 0.03)
     return ax.figure
+
+
+def draw_obstacles(state: State, points: Array, axes: list[int], ax: Any) -> None:
+    for obstacle in state.problem.machine.obstacles:
+        ax.plot(*_obstacle_lines(state.contact(obstacle), points)[:, axes].T, color="0.3", linewidth=1, zorder=2)
+
+
+def _obstacle_lines(contact: Contact, points: Array) -> Array:
+    """The rims of a pulley, or the part of a plane that lies under the points. Rows of NaN part the lines."""
+    axis, center, gap = contact.axis, contact.center, np.full((1, 3), np.nan)
+    first = perpendicular(axis)
+    across = np.array([first, np.cross(axis, first)])
+    if not contact.radius:
+        inside = (points - center) @ across.T
+        margin = np.ptp(points, axis=0).max() / 20
+        low, high = inside.min(axis=0) - margin, inside.max(axis=0) + margin
+        return center + np.array([low, (low[0], high[1]), high, (high[0], low[1]), low]) @ across
+    angles = np.linspace(0, 2 * np.pi, 73)
+    rim = center + contact.radius * np.column_stack([np.cos(angles), np.sin(angles)]) @ across
+    half = (contact.obstacle.width or contact.radius / 2) / 2 * axis
+    sides = [np.vstack([point - half, point + half, gap]) for point in rim[::18]]
+    return np.vstack([rim - half, gap, rim + half, gap, *sides])
 
 
 def _color_range(values: Array) -> tuple[float, float]:

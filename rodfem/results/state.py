@@ -17,12 +17,14 @@ from rodfem.discrete.solution import Solution
 from rodfem.errors import InputError, on_every_rank
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.checks import real_array
+from rodfem.model.obstacles import Obstacle
 from rodfem.model.outline import Outline
 from rodfem.model.place import arclength
 from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.supports import Support
 from rodfem.model.values import Parameter, reading
 from rodfem.results import export, functions, integrals, plot
+from rodfem.results.contact import Contact
 from rodfem.results.statistics import Statistics
 
 
@@ -62,6 +64,7 @@ class State:
     ) -> None:
         self.solution, self.statistics, self._recovered = solution, statistics, recovered
         self.problem, self.time, flow = solution.problem, solution.readings.time, solution.flow
+        flow = flow.driven_by(solution.x, *solution.rates)
         self.length, self.speed, self.acceleration = flow.length, float(flow.speeds[0]), float(flow.accelerations[0])
         self.holds = [replace(hold, s=hold.s * flow.growth) for hold in solution.stations.holds]
         self.places = solution.stations.places * flow.growth
@@ -178,6 +181,26 @@ class State:
             if hold.support is support or (s is not None and abs(hold.s - s) <= SAME_PLACE * self.length):
                 return Wrench(force.copy(), moment.copy())
         raise InputError(f"{support!r} is not one of the supports of this problem: {list(self.problem.supports)}")
+
+    def contact(self, obstacle: Obstacle) -> Contact:
+        """Pressure, friction, zones and loads between the rod and one of its planes or pulleys."""
+        if not isinstance(obstacle, Obstacle) or obstacle not in self._contacts:
+            raise InputError(f"{obstacle!r} is not one of the obstacles of this problem: {list(self._contacts)}")
+        return self._contacts[obstacle]
+
+    @cached_property
+    def _contacts(self) -> dict[Obstacle, Contact]:
+        if not self.problem.machine:
+            return {}
+        with self.solution.revived(dynamic=bool(self.solution.rates)) as (system, _):
+            found = system.contacts.evaluate(self.solution.x, *self.solution.rates)
+            pairs = zip(self.problem.machine.obstacles, found, strict=True)
+            return {obstacle: Contact(self, obstacle, touches) for obstacle, touches in pairs}
+
+    @property
+    def penetration(self) -> float:
+        """The largest into any obstacle. Collective."""
+        return max((contact.penetration for contact in self._contacts.values()), default=0.0)
 
     def table(self, s: Any = None) -> dict[str, Array]:
         """All results as named columns, at `s` or at a few points in each cell."""

@@ -1,0 +1,104 @@
+"""Chooses the penalty of the obstacles, and the cells near them. All is collective."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from rodfem.algebra import Array, dot
+from rodfem.analysis.scales import Scales
+from rodfem.discrete.contact import Touches
+from rodfem.discrete.flow import Flow
+from rodfem.discrete.penalty import Penalty
+from rodfem.discrete.system import System
+from rodfem.errors import InputError, on_every_rank
+from rodfem.model.machine import from_axis
+from rodfem.model.values import present_readings, reading
+
+FIRST_DEPTH = 0.01  # of a pulley's radius, or of the rod's length
+LEAST_DEPTH = 1e-10  # of the length; rounding in a gap must not show in its pressure
+
+
+def _sizes(system: System) -> Array:
+    return np.array([o.radius().item() or system.problem.rod.length for o in system.problem.machine.obstacles])
+
+
+def imposed_tension(system: System) -> float:
+    """That of the tensioners, and that with which a loop is stretched round its pulleys."""
+    rod, space, machine = system.problem.rod, system.space, system.problem.machine
+    pushes = sum(abs(pulley.tensioner.force().item()) for pulley in machine.pulleys if pulley.tensioner)
+    compliance = system.distribution.max(system.data["C_N"][2].max(initial=0))
+    if not machine.pulleys or not compliance:
+        return float(pushes)
+    points, sunk = rod.curve.position(space.nodes), 0.0
+    for pulley in machine.pulleys:
+        arms = from_axis(pulley, points)
+        sunk += (pulley.radius().item() - np.sqrt(dot(arms, arms))).max(initial=0)
+    strain = rod.curve.stretch - 1 + np.pi * system.distribution.max(sunk) / rod.length
+    return float(pushes or max(0.0, strain) / compliance * (rod.closed or len(system.stations.holds) > 1))
+
+
+def first_penalty(system: System, scales: Scales, heading: int) -> Penalty:
+    """So soft that a rough shape finds the obstacles, and with no friction yet."""
+    sizes = _sizes(system)
+    speed = (scales.force / (system.heaviest or scales.force)) ** 0.5
+    creep = np.full(len(sizes), 0.03)
+    return Penalty(FIRST_DEPTH * sizes, scales.force / sizes, creep, 1e-9 * speed, heading, engaged=0.0, loaded=0.0)
+
+
+def in_motion(system: System, x: Array, given: Penalty | None, until: float, tol: float) -> Penalty:
+    """For a run from a state that has a penalty, or from a drawing."""
+    scales, problem = Scales(system, x, tension := imposed_tension(system)), system.problem
+    if given is None:
+        compliance = system.distribution.max(system.data["C_N"][2].max(initial=0))
+        given = tightened(system, first_penalty(system, scales, 0), tension * compliance, tol)
+        given = replace(given, pressure=(scales.applied or scales.force) / _sizes(system), engaged=1.0, loaded=1.0)
+    readings, speeds = present_readings().copy(), []
+    start = readings.time
+    with on_every_rank(problem.comm), reading(readings):
+        for readings.time in np.linspace(start, until, 101).tolist():
+            with suppress(InputError):  # the run reports that, if it gets so far
+                speeds.append([*Flow.steady(problem).speeds, problem.machine.surface_speed()])
+    signs = set(np.sign(speeds)[:, :2].ravel().astype(int).tolist()) - {0}
+    heading = signs.pop() if len(signs) == 1 and problem.machine.rough else 0
+    wave_speed = (scales.force / (system.heaviest or scales.force)) ** 0.5
+    least = max(given.least_speed, 0.1 * np.abs(speeds).max() or wave_speed)
+    return replace(given, heading=heading, least_speed=least, instant=given.instant or 1e-6 * (until - start))
+
+
+def strain(system: System, x: Array) -> float:
+    """The largest extension."""
+    n = system.space.get(x, "n")
+    return float(system.distribution.max((system.data["C_N"][2] * np.sqrt(dot(n, n))).max(initial=0)))
+
+
+def tightened(system: System, penalty: Penalty, strain: float, tol: float, error: float = 0.0) -> Penalty:
+    """The depth and the creep for a tolerance.
+
+    Args:
+        error: That of the mesh over the length. A rod cannot follow a surface more closely.
+    """
+    length, sizes = system.problem.rod.length, _sizes(system)
+    wheels = np.array([obstacle in system.problem.machine.pulleys for obstacle in system.problem.machine.obstacles])
+    # What a belt sinks in, it loses in stretch. And its creep is the change of that stretch.
+    depth = np.where(wheels & (strain > 0), min(tol, 100 * tol * strain), tol)
+    depth = np.minimum(length * np.maximum(depth, max(error, LEAST_DEPTH)), FIRST_DEPTH * sizes)
+    creep = min(3 * tol**0.5, 0.3) * np.where(wheels & (strain > 0), np.clip(strain, 1e-4, 0.03), 0.03)
+    return replace(penalty, depth=depth, creep=creep)
+
+
+def typical_pressures(system: System, touches: list[Touches]) -> Array:
+    """The median over each contact, which the peaks at its edges do not move. Where there is none, it stays."""
+    found = system.contacts.penalty.pressure.copy()
+    for i, touch in enumerate(touches):
+        pressure = touch.fields.pressure
+        mine = np.array([pressure.ravel(), np.broadcast_to(touch.weights, pressure.shape).ravel()])
+        # A histogram, since no rank may hold the whole rod.
+        edges = found[i] * 2.0 ** np.linspace(-12, 12, 24 * 64 + 1)
+        lengths = np.cumsum(
+            system.distribution.sum(np.histogram(mine[0].clip(0, edges[-1]), edges, weights=mine[1])[0])
+        )
+        if lengths[-1] > 0:
+            middle = np.searchsorted(lengths, lengths[-1] / 2)
+            found[i] = np.sqrt(edges[middle] * edges[middle + 1])
+    return found

@@ -1,0 +1,148 @@
+"""Contact with Coulomb friction, and the equations of the machine that the rod runs in."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import ufl
+from numpy.polynomial import Legendre
+
+from rodfem.algebra import Array, Vector, cross, dot, rotate, times, unrotate, vector
+from rodfem.forms.fields import DOMAIN, CellFields, lobatto_rule
+
+VECTORS = ("center", "axis", "velocity", "track")
+NUMBERS = ("radius", "across", "along", "narrowness", "omega", "friction", "depth", "pressure", "lag", "creep", "guide")
+
+
+class Motion(NamedTuple):
+    """The rod at a point, and the obstacle's own unknowns."""
+
+    r: Vector
+    q: Vector
+    n: Vector
+    M: Vector
+    r_t: Vector
+    W: Vector
+    speed: Any
+    spin: Any
+    shift: Any
+    shift_t: Any
+
+
+class Touch(NamedTuple):
+    """Forces are those on the rod, per unstretched length. `lever` and `arm` lead to the point of contact,
+    from the centreline and from the obstacle's center."""
+
+    gap: Any
+    normal: Vector
+    pressure: Any
+    slip: Vector
+    friction: Vector
+    lever: Vector
+    arm: Vector
+
+
+@cache
+def contact_rule(degree: int, heading: int) -> tuple[Array, Array]:
+    """The points and weights on [0, 1] at which contact is enforced, in order.
+
+    The rod sticks until it must slip, so the force in it is known from downstream. A Radau rule that has the
+    downstream end takes it from there, where others let friction oscillate. With no flow it is Lobatto's rule.
+    """
+    if not heading:
+        points, weights = lobatto_rule(degree)
+        return np.sort(points), weights[np.argsort(points)]
+    roots = np.sort((Legendre.basis(degree) - Legendre.basis(degree - 1)).roots().real)
+    weights = (1 + roots) / (2 * (degree * Legendre.basis(degree - 1)(roots)) ** 2)
+    return (1 + heading * roots[::heading]).clip(0, 2) / 2, weights[::heading]
+
+
+def _positive(value: Any) -> Any:
+    return (value + abs(value)) / 2
+
+
+def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], probe: Vector | None) -> Touch:
+    """For UFL and NumPy alike.
+
+    Args:
+        rod: Its properties.
+        probe: A ball that is fixed to the section, by its place along `d1` and `d2` and its radius.
+    """
+    q, axis, track = motion.q, obstacle["axis"], obstacle["track"]
+    offset = 0 * motion.r if probe is None else rotate(q, vector(probe[0], probe[1], 0 * probe[0]))
+    place = motion.r + offset - obstacle["center"] - motion.shift * track
+    height = dot(place, axis)
+    outward = place - height * axis
+    distance = (dot(outward, outward) + 1e-100) ** 0.5
+    normal = obstacle["across"] / distance * outward + obstacle["along"] * axis
+    clearance = obstacle["across"] * (distance - obstacle["radius"]) + obstacle["along"] * height
+    gap = clearance if probe is None else clearance - probe[2]
+    lever = offset if probe is None else offset - probe[2] * normal
+    # The surface moves at its own radius: at the penetrated one it would add to the creep of a belt.
+    arm = place - clearance * normal
+
+    # The pressure is the typical one where the gap is zero, so a rod neither sinks in nor floats on average.
+    relative = motion.r_t - motion.shift_t * track - obstacle["velocity"]
+    closing = -(gap + obstacle["lag"] * dot(relative, normal)) / obstacle["depth"]
+    within = 1 - _positive(1 - _positive(21 - 20 * obstacle["narrowness"] * abs(height)))
+    pressure = obstacle["pressure"] * within * (_positive(closing + 1) ** 2 - _positive(closing - 1) ** 2)
+
+    # Strains come from the material law, since r' is accurate at the Gauss points only.
+    strain = times(rod["C_N"], unrotate(q, motion.n))
+    slip = relative + motion.speed * rotate(q, vector(strain[0], strain[1], 1 + strain[2]))
+    slip = slip - (obstacle["omega"] + motion.spin) * cross(axis, arm)
+    if probe is not None:
+        slip = slip + cross(rotate(q, motion.W + motion.speed * (rod["u0"] + times(rod["C_M"], motion.M))), lever)
+    slip = slip - dot(slip, normal) * normal
+    friction = -obstacle["friction"] * pressure / (dot(slip, slip) + obstacle["creep"] ** 2) ** 0.5 * slip
+    return Touch(gap, normal, pressure, slip, friction, lever, arm)
+
+
+@cache
+def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], Any]:
+    """The effect of one surface on one probe of the section."""
+
+    def effect(rod: CellFields) -> Any:
+        obstacle = {name: rod.uniform(f"obstacle {name}", 3) for name in VECTORS}
+        obstacle |= {name: rod.uniform(f"obstacle {name}") for name in NUMBERS}
+
+        def own(name: str, z: Vector) -> Any:
+            return dot(rod.uniform(f"obstacle {name}", rod.scalars), rod.stored("scalars", z)) if rod.scalars else 0
+
+        state = rod.part("r"), rod.q, rod.part("n"), rod.part("M"), rod.r_t, rod.W, rod.speed
+        motion = Motion(*state, own("spin", rod.z), own("shift", rod.z), own("shift", rod.z_t))
+        found, axis = touch(motion, rod.properties, obstacle, rod.data("probe", 3) if thick else None), obstacle["axis"]
+        force = found.pressure * found.normal + (found.friction if rough else ufl.zero(3))
+        virtual = rod.dr - own("shift", rod.test) * obstacle["track"] - own("spin", rod.test) * cross(axis, found.arm)
+        work = dot(force, virtual + cross(rod.dtheta, found.lever))
+        if not rod.planar:  # until friction takes over, this keeps a belt from sliding off
+            astray = dot(rod.part("r") - rod.data("drawn r", 3), axis)
+            work -= obstacle["guide"] * found.pressure * astray * dot(axis, rod.dr)
+        points, weights = contact_rule(rod.degree, heading)
+        rule = {
+            "quadrature_rule": "custom",
+            "quadrature_points": points[:, None].tolist(),
+            "quadrature_weights": weights.tolist(),
+        }
+        return -work * ufl.Measure("dx", DOMAIN, metadata=rule)
+
+    return effect
+
+
+def machine(rod: CellFields) -> Any:
+    """Each scalar is a damped spring under a force, spread over the rod's length.
+
+    The mesh of a driven belt could slide along it. On average it may not, which is the equation of the speed.
+    """
+    mass, damping, stiffness, force = (
+        rod.uniform(f"machine {name}", rod.scalars) for name in ("mass", "damping", "stiffness", "force")
+    )
+    z, z_t, z_tt, test = (rod.stored("scalars", unknown) for unknown in (rod.z, rod.z_t, rod.z_tt, rod.test))
+    total = sum(
+        (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i] for i in range(rod.scalars)
+    )
+    (phase, brake, speed), tangent = rod.uniform("machine gauge", 3), rod.data("drawn tangent", 3)
+    total += phase * dot(rod.part("r") - rod.data("drawn r", 3), tangent) * test[0]
+    total += brake * (z[0] - speed) * dot(tangent, rod.dr)  # stands in for friction, until that is engaged
+    return total / rod.constant("length") * rod.dx
