@@ -26,7 +26,7 @@ BELT_DEFLECTION, BELT_PEAK = 0.01020813, 0.0190815
 # tolerance: (cells, degree, tol)
 BELT_OURS = {1e-3: (2, 6, 1e-3), 1e-4: (3, 6, 1e-4), 1e-5: (2, 8, 2e-6), 1e-6: (4, 6, 1e-6)}
 # tolerance: (cells, steps, Newton's tolerance)
-BELT_EXUDYN = {1e-3: (10, 50, 1e-3), 1e-4: (16, 90, 1e-4), 1e-5: (28, 200, 1e-6), 1e-6: (48, 400, 1e-6)}
+BELT_EXUDYN = {1e-3: (10, 80, 1e-4), 1e-4: (16, 90, 1e-4), 1e-5: (28, 200, 1e-6), 1e-6: (48, 400, 1e-6)}
 
 
 def wire(cells, degree, tol, young=2.1e11):

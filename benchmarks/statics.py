@@ -11,10 +11,10 @@ TIP = np.array([15.684800534038867, 47.15043857362916, 53.47485879182516])
 OURS = {1e-3: (2, 3, 1e-3), 1e-4: (1, 5, 1e-4), 1e-6: (3, 4, 1e-6), 1e-8: (3, 5, 1e-8)}
 # tolerance: (element, cells, load steps, Newton's tolerance)
 EXUDYN = {
-    1e-3: ("exact", 12, 9, 1e-1),
+    1e-3: ("exact", 12, 9, 1e-2),
     1e-4: ("exact", 38, 9, 1e-2),
     1e-6: ("ANCF", 26, 2, 1e-6),
-    1e-8: ("ANCF", 84, 2, 1e-7),
+    1e-8: ("ANCF", 84, 3, 1e-7),
 }
 
 
