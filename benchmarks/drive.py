@@ -6,10 +6,10 @@ from contest import Contest
 
 import rodfem as rf
 
-# Converged in mesh, penalty and the smoothing of friction. Creep theory of a string gives 380.83 and 230.75.
-TENSIONS = np.array([380.88, 230.82])
+# Both codes converge to these, within 1e-4. Creep theory of a string gives 380.83 and 230.75.
+TENSIONS = np.array([380.88, 230.81])
 # tolerance: (cells, degree, tol)
-OURS = {1e-3: (None, None, 1e-3)}
+OURS = {1e-3: (12, 5, 3e-4)}
 # tolerance: (cells on a wrap, vertices from either end of a span, segments of a cell, penalty, slip of full friction,
 # duration, steps, Newton's tolerance). The tensions stay within the tolerance if the run goes on.
 EXUDYN = {1e-3: (10, (0.006, 0.02, 0.06), 6, 5e8, 0.025, 0.04, 200, 1e-2)}
