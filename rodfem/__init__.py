@@ -1,5 +1,6 @@
 """Geometrically exact elastic rods whose material runs along the rod, for DOLFINx."""
 
+import rodfem.requirements  # noqa: F401
 from rodfem.analysis.campbell import campbell
 from rodfem.analysis.converge import converge
 from rodfem.analysis.floquet import floquet
