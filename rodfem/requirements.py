@@ -11,11 +11,11 @@ _SERIES = ("0.9", "0.10", "0.11")
 # mpi4py is first, so that it starts MPI and ends it after PETSc.
 _MODULES = ("mpi4py.MPI", "petsc4py.PETSc", "slepc4py.SLEPc", "dolfinx")
 _REMEDY = f"""
-Start your script with ./run from a clone of rodfem, or install rodfem beside one of these:
+Install rodfem beside one of these:
   conda-forge: conda install -c conda-forge fenics-dolfinx={_SERIES[-1]} "petsc=*=real*" mpich slepc4py
   Debian 13:   apt install python3-dolfinx python3-dolfinx-real python3-slepc4py
                (a virtual environment sees them only if it is made with --system-site-packages)
-See docs/install.md."""
+In a clone of rodfem, `./run python SCRIPT` does that where DOLFINx is missing or unsupported. See docs/install.md."""
 
 
 def _check() -> None:

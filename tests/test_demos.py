@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from cases import REFERENCES
 from scipy.optimize import brentq
+from scipy.special import ellipe, ellipk
+
+import rodfem as rf
 
 DEMOS = Path(__file__).parent.parent / "demos"
 
@@ -105,3 +108,24 @@ def test_towed_cable(demo):
     assert found["last"].length == pytest.approx(300, rel=1e-4)
     critical = brentq(lambda angle: 15 * (2 * np.sin(angle)) ** 2 - 9.81 * np.cos(angle), 0, 1)
     assert found["angle"] == pytest.approx(critical, rel=1e-2)
+
+
+def test_magnetic_rod(demo):
+    """Its energy is that of a column under a dead force, so it is Euler's elastica."""
+    found = demo("magnetic_rod")
+    m = brentq(lambda m: ellipk(m) - 10**0.5, 0, 1 - 1e-12)
+    assert found["critical"] == pytest.approx(np.pi**2 / 4)
+    assert found["tip"][:2] == pytest.approx([2 * ellipe(m) / ellipk(m) - 1, 2 * m**0.5 / ellipk(m)], abs=1e-5)
+
+
+def test_rod_in_a_duct(demo):
+    """Against the same fibre in the series solution of the flow."""
+    found, odd = demo("rod_in_a_duct"), np.pi * np.arange(1, 200, 2)[:, None]
+
+    def speed(x):
+        return (4 / odd**3 * (1 - np.cosh(odd * (x[1] - 0.5)) / np.cosh(odd / 2)) * np.sin(odd * x[2])).sum(axis=0)
+
+    drag = rf.Drag(2, 1, 1, current=(rf.field(speed), 0, 0))
+    exact = rf.steady(rf.Problem(found["fibre"], supports=[rf.Clamp("start")], loads=[drag]))
+    assert found["tip"] == pytest.approx(exact.position("end"), abs=1e-4)
+    assert found["tip"][0] > 0.3

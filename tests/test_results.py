@@ -68,8 +68,8 @@ def test_paraview_file_is_the_solid_rod(tmp_path, section, area):
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
-    def full_disk(path, *_, **__):
-        path.write_text("half")
+    def full_disk(file, *_, **__):
+        file.write("half")
         raise OSError("No space left on device")
 
     (tmp_path / "rod.csv").write_text("old")

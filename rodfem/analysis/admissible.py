@@ -74,7 +74,7 @@ def _check_resolution(system: System) -> None:
     if turning > min(0.9 * mesh.degree, 2.01) * np.pi:
         raise InputError(
             f"the drawn rod turns by {turning:.3g} radians within one cell of degree {mesh.degree}: "
-            f"give it about {int(np.ceil(mesh.cells * turning))} cells or more"
+            f"give it about {int(np.ceil(2 * mesh.cells * turning / mesh.degree))} cells or more"
         )
 
 

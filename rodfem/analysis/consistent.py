@@ -90,6 +90,7 @@ def _settled(radau: Radau, x: Array, w: Array, span: float) -> Array:
                 continue
             if motion < 1e-4:
                 return x
+        change[(np.abs(change) > 1e3 * scales.units) & (kinematic == 0)] = 0  # impulses, and no forces
         x = system.space.normalise(x - min(1, 0.5 / (motion or 1)) * change)
         # What creeps on slowly is the one pattern of the nodes that has no mass; the first step settles it.
         if motion < 1e-8 or last / 2 < motion < 1e-3:

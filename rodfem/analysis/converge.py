@@ -7,10 +7,11 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import real_array
+from rodfem.model.checks import choice, function, real_array
 from rodfem.results.state import State
 from rodfem.results.study import Study
 
+FIELDS = ("position", "frame", "curvature", "strain", "force", "moment", "tension", "velocity")
 FRACTIONS = (np.arange(499) + 0.382) / 499  # of the length, off the vertices of most meshes
 
 
@@ -31,6 +32,8 @@ def converge(
         exact: The same kind of value, or for a field a function of arclength. Without it, the last three
             results are extrapolated.
     """
+    function(run, "run", "one setting")
+    choice(field, "field", FIELDS)
     given = {"cells": cells, "degree": degree, "step": step, "tol": tol}
     names = [name for name, settings in given.items() if settings is not None]
     if len(names) != 1:
@@ -54,8 +57,6 @@ def converge(
 
 def _numbers(result: Any, field: str, like: Any) -> Array:
     if isinstance(result, State):
-        if field not in ("position", "frame", "curvature", "strain", "force", "moment", "tension", "velocity"):
-            raise InputError(f"field must name a query of a state, such as position or moment, not {field!r}")
         return np.asarray(getattr(result, field)(FRACTIONS * result.length))
     if callable(result) and isinstance(like, State):
         result = [result(s) for s in (FRACTIONS * like.length).tolist()]

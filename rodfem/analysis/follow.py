@@ -20,7 +20,7 @@ from rodfem.discrete.estimate import cell_errors, refined, unreached
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import direction, real, whole
+from rodfem.model.checks import choice, direction, real, whole
 from rodfem.model.values import Parameter
 from rodfem.results.path import Event, Path
 from rodfem.results.state import State
@@ -52,15 +52,16 @@ def follow(
         tol: For a rod with no `cells`, the error that the mesh may leave in the states and the tracked modes.
 
     Raises:
-        SolveError: If the path does not reach `to`. Its attribute `path` has all that was found.
+        SolveError: If the path does not reach `to`. Its `path`, like that of a `KeyboardInterrupt`, has all
+            that was found.
     """
     check_start(state, "follow")
     with on_every_rank(state.problem.comm):
         start, to, count = check_parameter(state, parameter), real(to, "to"), whole(count, "count", 1)
         tol = real(tol, "tol", "positive")
-        if stop is not None and stop not in KINDS:
-            raise InputError(f"stop must be one of {', '.join(KINDS)}, not {stop!r}")
-        side = (np.zeros(3) if switch else None) if np.ndim(switch) == 0 else direction(switch, "switch")
+        choice(stop, "stop", (*KINDS, None))
+        is_flag = isinstance(switch, int | np.bool_ | None)
+        side = (np.zeros(3) if switch else None) if is_flag else direction(switch, "switch")
     if state.problem.rod.cells is not None:
         path = _follow(state, parameter, start, to, count, stop, side, petsc_options)
         warn_if_unresolved(path.states[-1].error, "the end of the path")
@@ -97,6 +98,9 @@ def _follow(
         walk = _Walk(system, varied, state, count, float(to != start), prefix, stack)
         try:
             walk.run(stop, side)
+        except KeyboardInterrupt as interrupt:
+            interrupt.path = walk.path(parameter)  # type: ignore[attr-defined]
+            raise
         except SolveError as error:
             failure = SolveError(f"follow ended at {parameter.name} = {walk.values[-1]:.8g}, short of {to:g}: {error}")
             failure.path = walk.path(parameter)

@@ -9,7 +9,8 @@ from rodfem.analysis.consistent import make_consistent
 from rodfem.analysis.radau import Radau
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.timeline import Timeline
-from rodfem.discrete.profile import lagrange
+from rodfem.discrete.gather import largest_motions
+from rodfem.discrete.profile import Interpolation, lagrange
 from rodfem.discrete.step import NODES, STAGES, START_RATE, Step
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
@@ -18,8 +19,8 @@ from rodfem.model.values import Readings
 ROUNDING = 3e-13  # of the length
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
+KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
 COMFORTABLE = 12  # iterations of a step with contact, where they limit it more than its error does
-_GUESS_FROM = [0, 2, 3, 5]  # nodes of the last step; a cubic extrapolates more safely than all of them
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
 
 
@@ -32,34 +33,32 @@ class Sizes:
     def __init__(self, system: System, x: Array, tolerance: float) -> None:
         space, rod = system.space, system.problem.rod
         self._distribution, self._tolerance, self._start = system.distribution, tolerance, x
-        self._positions, self._length = space.index["r"].reshape(len(space.index["r"]), -1), rod.length
+        self._positions, self._length = space.index["r"].reshape(len(space.index["r"]), -1).T.copy(), rod.length
         tangents = np.zeros(space.size)
         space.put(tangents, "r", rotate(space.frames(x), E3))
         self._tangents = tangents[self._positions]
         # Sections without inertia follow the centreline, and need no control of their own.
         rotary = rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in system.problem.bodies)
-        self._rotations = space.index["P"].ravel() if rotary else np.zeros(0, int)
-        self.motion, penalty = np.zeros(2), system.contacts.penalty
         # A belt can change its speed and keep its shape. And the penalty's own give is no motion worth resolving.
-        self._speeds = space.index["speed"], 0.1 / max(system.contacts.speed, penalty.least_speed) if penalty else 0
+        penalty = system.contacts.penalty
+        speed = max(system.contacts.speed, penalty.least_speed) if penalty else 1
+        factors = np.column_stack([space.filled({"speed": 0.1 / speed}), space.filled({"P": 0.05 * rotary})])
+        self._others = np.flatnonzero(factors.any(axis=1))
+        self._factors, self.motion = rod.length * factors[self._others], np.zeros(2)
         self._least = max(ROUNDING, 0.03 * penalty.depth.min() / rod.length if penalty else 0)
 
     def of(self, changes: Array) -> Array:
         """The largest displacement, and the largest across the rod or of a rotation."""
-        moved = changes[:, self._positions]
-        across = moved - self._tangents * (moved * self._tangents).sum(axis=1, keepdims=True)
-        turned = 0.05 * np.abs(changes[:, self._rotations]).max(initial=0)
-        sizes = np.abs(moved).max(initial=0) / self._length, max(np.abs(across).max(initial=0) / self._length, turned)
-        faster = np.abs(changes[:, self._speeds[0]]).max(initial=0) * self._speeds[1]
-        return self._distribution.max(np.maximum(sizes, (faster, 0)))
+        sizes = largest_motions(changes, self._positions, self._tangents, self._others, self._factors) / self._length
+        return self._distribution.max(sizes)
 
     def including(self, states: Array) -> Array:
         return np.maximum(self.motion, self.of(states - self._start))
 
     def allowed(self, motion: Array) -> Array:
-        return np.maximum(
-            self._tolerance * np.minimum(1, np.maximum(motion, (motion[1], 1e-6 * motion[0]))), self._least
-        )
+        whole, across = motion.tolist()
+        sizes = max(whole, across), max(across, 1e-6 * whole)
+        return np.array([max(self._tolerance * min(1, size), self._least) for size in sizes])
 
 
 class Integrator:
@@ -81,16 +80,19 @@ class Integrator:
         functions, readings.functions = readings.functions, None
         with on_every_rank(comm):
             self._timeline = Timeline(functions, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))
-        found = comm.allgather((len(functions), self._timeline.jumps, self._timeline.extremes, self._timeline.duty))
-        self.jumps = sorted({jump for _, jumps, _, _ in found for jump in jumps})
-        extremes, duty = sorted({time for _, _, times, _ in found for time in times}), min(part[3] for part in found)
+        found = comm.allgather((self._timeline.jumps, self._timeline.extremes, self._timeline.duty))
+        self.jumps = sorted({jump for jumps, _, _ in found for jump in jumps})
+        extremes, duty = sorted({time for _, times, _ in found for time in times}), min(part[2] for part in found)
 
         scales = Scales(system, x)
-        self.radau = Radau(system, readings, scales, x, any(part[0] for part in found))
+        self.radau = Radau(system, readings, scales, x)
         mass = system.heaviest * scales.length + sum(body.mass().item() for body in system.problem.bodies)
         self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
         self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance), 0, np.inf
         self._start, self._all_jumps = (self.time, self.material), list(self.jumps)
+        # Where the steps are long or the motion has kinks, a cubic extrapolates more safely than all nodes do.
+        self._guess_from = [0, 2, 3, 5] if tolerance > 3e-4 or system.problem.machine else list(range(STAGES + 1))
+        self._extrapolation = Interpolation(NODES[self._guess_from])
         self.restart()
         self._expect_motion(extremes, duty)
 
@@ -139,7 +141,7 @@ class Integrator:
                 self._length = length * (0.5 if misfit <= 1 else max(0.3, 0.8 * misfit ** (-1 / (STAGES + 1))))
                 continue
             step, error = self.attempt(end)
-            factor = 0.5 if step is None else np.clip(0.85 * (error + 1e-9) ** (-1 / (STAGES + 1)), 0.2, 4)
+            factor = 0.5 if step is None else min(max(0.85 * (error + 1e-9) ** (-1 / (STAGES + 1)), 0.2), 4)
             if step and error <= 1:
                 break
             self._length, self._rejected = length * factor, 2
@@ -148,8 +150,7 @@ class Integrator:
         elif self._rejected or self.radau.contraction > 0.25:
             factor = min(factor, 1.0)
         factor = min(factor, 0.9 * (misfit + 1e-9) ** (-1 / (STAGES + 1)))
-        # Keeping the length keeps the factorisations.
-        self._length, self._rejected = length * (1 if 1 <= factor < 1.2 else factor), max(0, self._rejected - 1)
+        self._length, self._rejected = length * (1 if 1 <= factor < KEPT else factor), max(0, self._rejected - 1)
         self.accept(step)
         return step
 
@@ -168,8 +169,10 @@ class Integrator:
             allowed = np.minimum(allowed, max(ROUNDING, slack * (end - self.time) / system.problem.rod.length))
 
         def error_of(change: Array) -> float:
-            spins = np.abs(change[:, system.space.index["spins"]]).max(initial=0) / slack
-            return max((sizes.of(change) / allowed).max(), spins)
+            spins = system.space.index["spins"]
+            return max(
+                *(sizes.of(change) / allowed).tolist(), np.abs(change[:, spins]).max() / slack if len(spins) else 0
+            )
 
         step = self.radau.step(self.time, end, guess, self.w, self.material, error_of)
         if step is None or step.material[:, 0].min() <= 0:
@@ -193,7 +196,7 @@ class Integrator:
         if self._last is None:
             return self.x + ahead * self.w
         last, length = self._last, self._last.end - self._last.start
-        guess = self.x + lagrange(NODES[_GUESS_FROM], 1 + ahead[:, 0] / length) @ (last.x[_GUESS_FROM] - self.x)
+        guess = self.x + self._extrapolation(1 + ahead[:, 0] / length) @ (last.x[self._guess_from] - self.x)
         guess[0] = self.x
         return guess
 

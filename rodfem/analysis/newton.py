@@ -9,7 +9,9 @@ from petsc4py import PETSc
 from rodfem.algebra import Array
 from rodfem.analysis.controls import Ahead
 from rodfem.analysis.scales import Scales
-from rodfem.discrete.linear import Operator
+from rodfem.discrete.assembly import RUN
+from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.linear import Operator, calling_back, is_direct
 from rodfem.discrete.system import System
 from rodfem.results.statistics import Statistics
 
@@ -56,7 +58,10 @@ class Newton:
         self._size, self._work = system.space.size, scales.force * scales.length
         self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
         self._gauges = slice(self._size, self._size + gauges)
-        self._operator = Operator(system.matrix, system.distribution, gauges + bool(free), scales.units, scales.weights)
+        # A matrix that is only factorised need never be there as a whole, which saves a third of the memory.
+        self._by_runs = is_direct(prefix)
+        self._matrix = BlockMatrix(system.space.groups, held=RUN) if self._by_runs else system.matrix
+        self._operator = Operator(self._matrix, system.distribution, gauges + bool(free), scales.units, scales.weights)
         self._references = np.zeros_like(self._operator.rows)
         self._snes = snes = PETSc.SNES().create(system.problem.comm)
         snes.setOptionsPrefix(prefix)
@@ -84,7 +89,8 @@ class Newton:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
         self._residual, self._factor, self._control = residual, factor, control
         self._operator.write(self._x, self._widened(start) / self._operator.units)
-        self._snes.solve(None, self._x)
+        with calling_back():
+            self._snes.solve(None, self._x)
         whole = self._read(self._x)
         self.multipliers = whole[self._gauges]
         return self._narrowed(whole) if control.converged else None
@@ -92,10 +98,13 @@ class Newton:
     def linearise(self, x: Array, factor: float, viscosity: float = 0.0) -> None:
         if self._free:
             self._operator.set_border(-1, columns=self._free.derivative(x))
-        self._system.jacobian(x, factor=factor)
-        if viscosity:
-            self._system.add_relaxation(x, viscosity)
-        self._operator.refresh()
+        if self._by_runs:
+            self._operator.refresh(self._system.jacobian_by_runs(self._matrix, x, factor, viscosity))
+        else:
+            self._system.jacobian(x, factor=factor)
+            if viscosity:
+                self._system.add_relaxation(x, viscosity)
+            self._operator.refresh()
         self.linearised = True
 
     def solve_linear(self, rhs: Array) -> Array:

@@ -10,6 +10,7 @@ from rodfem.analysis.neutral import SPIN, Symmetries
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix, ChainSolver
 from rodfem.discrete.flow import Flow
+from rodfem.discrete.gather import combine, turn_with_frames
 from rodfem.discrete.linear import Operator
 from rodfem.discrete.stages import Stages
 from rodfem.discrete.step import INTEGRALS, NODES, RATES, STAGES, Step
@@ -23,7 +24,11 @@ _ROOTS, _VECTORS = np.linalg.eig(RATES)
 _KEPT = np.argsort(_ROOTS.imag)[STAGES // 2 :]
 SHIFTS, _INTO = _ROOTS[_KEPT], np.linalg.inv(_VECTORS)[_KEPT]
 _BACK = _VECTORS[:, _KEPT] * np.where(SHIFTS.imag > 0, 2, 1)
+_INTO_PARTS = [np.column_stack([row.real, row.imag]) for row in _INTO[1:]]
+_BACK_PARTS = np.hstack([_BACK[:, :1].real, np.ascontiguousarray(_BACK[:, 1:].conj()).view(float)])
 MOST_ITERATIONS = 12
+SLOW = 0.1  # a rate of convergence at which new factors, worth about ten iterations, pay
+_MIDDLE_LAST = sorted(range(STAGES), key=lambda stage: stage == STAGES // 2)
 
 
 class Shifted:
@@ -39,10 +44,7 @@ class Shifted:
 
     def factorise(self, matrices: Array, factors: Array, gauge: Array) -> None:
         values = self._operator.matrix.values
-        if np.iscomplexobj(values):
-            np.matmul(matrices.T, np.column_stack([factors.real, factors.imag]), out=values.view(float).reshape(-1, 2))
-        else:
-            np.matmul(factors.real, matrices, out=values)
+        combine(matrices, factors if np.iscomplexobj(values) else factors.real.astype(float), values)
         if len(gauge):
             self._operator.set_border(slice(None), gauge, self._work * gauge)
         self._solver.factorise()
@@ -54,21 +56,22 @@ class Shifted:
 
 
 class Radau:
-    """All methods are collective.
+    """All methods are collective."""
 
-    Args:
-        timed: Whether anything in the model depends on the time.
-    """
-
-    def __init__(self, system: System, readings: Readings, scales: Scales, x: Array, timed: bool) -> None:
+    def __init__(self, system: System, readings: Readings, scales: Scales, x: Array) -> None:
         self.system, self.readings, self.scales = system, readings, scales
         problem, self._symmetries = system.problem, Symmetries(system, scales)
-        self._changing = timed or (problem.speed is not None and (problem.changes_length or problem.rod.varies))
+        with on_every_rank(problem.comm):
+            self._timed = system.timed()
+        if system.distribution.max(float(self._timed is None)):
+            self._timed = None
         rotary = problem.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in problem.bodies)
         # A bent viscous rod resists the spin of its sections, though it has no inertia.
         curvature = np.abs(system.data["C_M"] * system.space.get(x, "M"))[:2].max(initial=0)
         resists = system.space.viscous and system.distribution.max(curvature) * scales.length > 0.1
         self._gauges = int(not rotary and not resists and self._symmetries.allow_spin(x))
+        quaternions = system.space.index["P"].reshape(len(system.space.index["P"]), -1).T
+        self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]]
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
@@ -86,6 +89,7 @@ class Radau:
     def linearise(self, *states: Array, extra_mass: float = 0.0) -> None:
         for values, factors in zip(self._matrices, np.eye(3), strict=True):
             values[:] = self.system.jacobian(*states, a=factors).values
+        self._linearised_at = states[0].copy()
         if extra_mass:
             self.system.add_relaxation(states[0], extra_mass)
             self._matrices[2] = self.system.matrix.values
@@ -108,27 +112,22 @@ class Radau:
             error_of: The size of a change of the stages, against what may be left of their error.
         """
         length, x = end - start, guess[0]
-        step = Step(start, end, guess, np.tile(w, (STAGES + 1, 1)), *self._flows(start, end, material))
+        step = Step(start, end, guess, w[None].repeat(STAGES + 1, axis=0), *self._flows(start, end, material))
         changes, states = guess[1:] - x, np.empty((3, STAGES, len(x)))
+        rates = RATES / length
         errors: list[float] = []
         mixing = Mixing(self.system.distribution, self.scales.measures) if self.system.problem.machine else None
         for iteration in range(MOST_ITERATIONS * (2 if mixing else 1)):
             np.add(x, changes, out=states[0])
-            np.matmul(RATES / length, changes, out=states[1])
-            np.matmul(RATES / length, states[1] - w, out=states[2])
+            np.matmul(rates, changes, out=states[1])
+            np.matmul(rates, states[1] - w, out=states[2])
             if not iteration:
                 self._prepare(step, states)
             elif mixing and iteration % 8 == 7:
                 self._factorise(length, states)
                 mixing.forget()
             residuals = self._stages.residuals(states)
-            spun = self.system.distribution.dot(changes, self._gauge) if self._gauges else changes[:, :0]
-            decoupled = _INTO @ np.hstack([residuals, spun])
-            parts = [
-                solver.solve(rhs if i else rhs.real)
-                for i, (solver, rhs) in enumerate(zip(self._solvers, decoupled, strict=True))
-            ]
-            correction = (_BACK @ np.array(parts)).real
+            correction = self._correction(residuals, changes, states[0])
             changes = mixing.next(changes, correction) if mixing else changes - correction
             self.iterations += 1
             error = error_of(correction)
@@ -148,31 +147,51 @@ class Radau:
         self.contraction = 1.0
         return None
 
+    def _correction(self, residuals: Array, changes: Array, stages: Array) -> Array:
+        """The Jacobian is taken to turn with each section. A taut rod is far stiffer against tilting one than
+        against spinning it, and the slightest mixture of the two would keep the iteration from converging."""
+        residuals = residuals.copy()
+        turn_with_frames(residuals, stages, self._linearised_at, self._nodes, True)
+        if self._gauges:
+            residuals = np.hstack([residuals, self.system.distribution.dot(changes, self._gauge)])
+        # Real products, with the real and imaginary parts of each complex system side by side.
+        parts = [self.real.solve(_INTO[0].real @ residuals)[:, None]]
+        for solver, into in zip(self._solvers[1:], _INTO_PARTS, strict=True):
+            parts.append(solver.solve((residuals.T @ into).view(complex)[:, 0]).view(float).reshape(-1, 2))
+        correction = _BACK_PARTS @ np.hstack(parts).T
+        turn_with_frames(correction, stages, self._linearised_at, self._nodes, False)
+        return correction
+
     def _flows(self, start: float, end: float, material: Array) -> tuple[Array, Array]:
         """The speeds at the nodes of a step, and the growth and travel that follow from them."""
-        problem, speeds = self.system.problem, np.tile(self.system.flow.all_speeds, (STAGES + 1, 1))
+        problem, speeds = self.system.problem, self.system.flow.all_speeds[None].repeat(STAGES + 1, axis=0)
         self._present = [self.system.flow] * (STAGES + 1)
-        if self._changing and (problem.speed is not None or problem.fluids):
+        if self._timed is None and (problem.speed is not None or problem.fluids):
             with on_every_rank(problem.comm):
                 for i, time in enumerate(np.append(start + (end - start) * NODES[:-1], end).tolist()):
                     self.readings.time = time
                     self._present[i] = Flow.steady(problem)
             speeds = np.array([flow.all_speeds for flow in self._present])
-        rates = np.column_stack([(speeds[1:, 0] - speeds[1:, 1]) / problem.rod.length, speeds[1:, 0]])
-        return speeds, np.vstack([material, material + (end - start) * INTEGRALS @ rates])
+        rates = speeds[1:, :2] @ [[1, 1], [-1, 0]] / (problem.rod.length, 1)
+        return speeds, np.concatenate([material[None], material + (end - start) * INTEGRALS @ rates])
 
     def _prepare(self, step: Step, states: Array) -> None:
         """Read the model at each stage, and factorise at the middle one unless the old factors still serve."""
-        length, middle, times = step.end - step.start, STAGES // 2, step.times.tolist()
-        if self._changing:
-            # The rate of a speed is that of its polynomial, so the two cannot disagree.
-            accelerations = RATES @ (step.speeds[1:] - step.speeds[0]) / length
-            with on_every_rank(self.system.problem.comm):
-                for stage in (*range(middle), *range(middle + 1, STAGES), middle):
-                    self.readings.time = times[stage + 1]
-                    self.system.reread(self._present[stage + 1].moved(accelerations[stage], *step.material[stage + 1]))
-                    self._stages.take(stage, self.readings)
-        if abs(length - self._factorised) > 1e-3 * length or self.contraction > 0.02:
+        system, length, times = self.system, step.end - step.start, step.times.tolist()
+        # The rate of a speed is that of its polynomial, so the two cannot disagree.
+        accelerations = RATES @ (step.speeds[1:] - step.speeds[0]) / length
+        terms = system.terms if self._timed is None else [term for term, _ in self._timed]
+        with on_every_rank(system.problem.comm):
+            for stage in _MIDDLE_LAST:
+                self.readings.time = times[stage + 1]
+                if self._timed is None:
+                    system.reread(self._present[stage + 1].moved(accelerations[stage], *step.material[stage + 1]))
+                elif terms:
+                    system.stations = system.stations.reread(system.problem)
+                    for term, read in self._timed:
+                        term.update(read())
+                self._stages.take(stage, self.readings, terms)
+        if abs(length - self._factorised) > 1e-3 * length or self.contraction > SLOW:
             self._factorise(length, states)
 
     def _factorise(self, length: float, states: Array) -> None:

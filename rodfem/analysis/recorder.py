@@ -58,6 +58,8 @@ class Recorder:
         self._history, self._comm, self._frames = history, history.comm, frames
         self._output = None if output is None else files.checked_target(self._comm, output, (".pvd", ".gif"))
         self._checkpoint = None if checkpoint is None else files.checked_target(self._comm, checkpoint, (".npz",))
+        for target in filter(None, (self._output, self._checkpoint)):
+            files.check_writable(self._comm, target)
         streams = self._output and self._output.suffix.lower() == ".pvd"
         self._series = Series(self._comm, self._output, history.end) if self._output and streams else None
         self._due, self._saved = np.linspace(history.end, until, frames)[::-1].tolist(), -np.inf

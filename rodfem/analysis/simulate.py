@@ -19,12 +19,13 @@ from rodfem.analysis.scales import Scales
 from rodfem.analysis.steady import moved
 from rodfem.discrete.estimate import cell_errors, refined, unreached
 from rodfem.discrete.flow import Flow
+from rodfem.discrete.memory import check_memory
 from rodfem.discrete.mesh import Mesh, first_mesh
-from rodfem.discrete.solution import Solution
+from rodfem.discrete.solution import Solution, keep_for_reuse
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import instance, real, whole
+from rodfem.model.checks import function, instance, real, whole
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
 from rodfem.model.values import Readings, reading
@@ -84,8 +85,7 @@ def simulate(
         if not 1e-12 <= tol <= 0.1:
             raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
         step = None if step is None else real(step, "step", "positive")
-        if stop is not None and not callable(stop):
-            raise InputError(f"stop must be a function of the state, not {stop!r}")
+        stop = None if stop is None else function(stop, "stop", "the state")
     options = _Options(until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step)
     if problem.rod.cells is not None or (isinstance(start, State) and start.solution.rates):
         history = _simulate(start, None, readings, options)[0]
@@ -136,6 +136,7 @@ def _simulate(
             raise failure from error
         finally:
             statistics.iterations = integrator.radau.iterations
+        keep_for_reuse(system, dynamic=True)
         recorder.finish()
     return history, float(min(1, max(integrator.sizes.motion * (1e-3, 1))))
 
@@ -160,6 +161,7 @@ def prepare(
         system = _drawn_system(start, mesh, tol)
         x, penalty = first_values.drawn(system), None
         w = standing_rates(system, x)
+    check_memory(system.space.mesh, system.cell_fields.size, "a run in time")
     if system.problem.machine:
         check_travel(system)
         system.contacts.engage(softness.in_motion(system, x, penalty, until, tol))

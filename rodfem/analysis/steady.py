@@ -125,7 +125,7 @@ class _Solver:
         """Frames count too, since a boundary layer can be far too thin to show in the positions."""
         errors: list[float] = []
         # A jump of the section inside a cell turns all the rest of the rod, by more than shows in that cell.
-        allowed = self._tol * (0.02 if self._problem.rod.varies else 5)
+        allowed = self._tol * (0.02 if self._problem.rod.tapered else 5)
         while True:
             mesh, (positions, frames) = self.profile.mesh, cell_errors(self.profile)
             excess = np.maximum(2 * positions / self._tol, frames / max(allowed, 10 * self._scales.noise))

@@ -9,6 +9,7 @@ from typing import Any
 from mpi4py import MPI
 
 from rodfem.errors import InputError
+from rodfem.model.checks import function, instance
 from rodfem.model.problem import default_comm
 
 
@@ -30,7 +31,8 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
     A `Problem` that is made inside `run` belongs to that rank. Results travel between ranks, so they should be
     numbers, arrays or the like, and not states.
     """
-    comm, cases = default_comm.get(), list(cases)
+    function(run, "run", "one case")
+    comm, cases = default_comm.get(), list(instance(cases, "cases", Iterable, "a list"))
     if len(set(comm.allgather(len(cases)))) > 1:
         raise InputError("the ranks have different numbers of cases: give each the whole list")
     mine: dict[int, Any] = {}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.discrete.profile import lagrange
+from rodfem.discrete.step import VALUE
 from rodfem.model.values import evaluate
 
 SAME_TIME = 1e-14  # of the span
@@ -67,10 +67,7 @@ class Timeline:
         first, last = np.searchsorted(self._times, start, "right"), np.searchsorted(self._times, end, "left")
         if not self._scans or first >= last:
             return 0.0
-        weights, worst = (
-            lagrange((times - start) / (end - start), (self._times[first:last] - start) / (end - start)),
-            0.0,
-        )
+        weights, worst = VALUE((self._times[first:last] - start) / (end - start)), 0.0
         for function, values, size in self._scans:
             at_stages, scanned = _values(function, times), values[first:last]
             if len(at_stages) == len(times):

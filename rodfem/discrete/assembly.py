@@ -6,10 +6,11 @@ This is the one module that knows the versions of DOLFINx.
 """
 
 import fcntl
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import IO, Any
 
 import dolfinx
 import dolfinx.jit
@@ -18,11 +19,15 @@ from dolfinx import cpp
 from mpi4py import MPI
 
 from rodfem.algebra import Array
+from rodfem.discrete.gather import gather
 from rodfem.errors import InputError
 from rodfem.forms.fields import DOMAIN, Fields, gauss_element
 
 _BEFORE_0_10 = dolfinx.__version__.startswith("0.9")
+RUN = 128  # the most cells that are assembled at once
 _CELL = (dolfinx.fem.IntegralType.cell, 0)
+# Fused and vectorised arithmetic, in the order in which it is written. Nothing is particular to one processor.
+_FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros"]
 _UNKNOWNS = ("z", "z_t", "z_tt")
 
 
@@ -45,14 +50,13 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
     if any(symbol not in names for symbol in (*form.coefficients(), *form.constants())):
         raise InputError("a load uses a function or constant of its own; pass numbers through rod.value")
     folder = dolfinx.jit.get_options()["cache_dir"] / "rodfem"
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as lock:
+    with _lock_file(folder) as lock:
         # Ranks and jobs take turns. Under the lock, a source that is not marked done is from a killed job.
         fcntl.flock(lock, fcntl.LOCK_EX)
         for source in folder.glob("*.c"):
             if not source.with_suffix(".c.cached").exists():
                 source.unlink()
-        options = {"cache_dir": folder, "cffi_extra_compile_args": ["-O2", "-g0", "-fno-math-errno"]}
+        options = {"cache_dir": folder, "cffi_extra_compile_args": _FLAGS}
         compiled, module, _ = dolfinx.jit.ffcx_jit(
             MPI.COMM_SELF, form, form_compiler_options={"scalar_type": np.float64}, jit_options=options
         )
@@ -70,6 +74,15 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
     )
 
 
+def _lock_file(folder: Path) -> IO[str]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return open(folder / "lock", "w")
+    except OSError as error:
+        advice = "compiled forms cannot be kept there, so set XDG_CACHE_HOME to a folder that you can write to"
+        raise OSError(error.errno, f"{error.strerror}; {advice}", str(folder)) from error
+
+
 def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
     """A DOLFINx mesh in which each rank keeps the cells that it gives. Collective."""
 
@@ -80,27 +93,31 @@ def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
     return dolfinx.mesh.create_mesh(comm, cells=cells, x=vertices[:, None], e=element, partitioner=partitioner)
 
 
-class Piece:
-    """Consecutive cells on this rank, as a DOLFINx mesh; or several copies of them, one after the other."""
+class _Window:
+    """A DOLFINx mesh of separate cells, which is laid over one run of a rod's cells after another.
 
-    def __init__(self, vertices: Array, copies: int = 1) -> None:
-        self.count = copies * (len(vertices) - 1)
-        starts = np.add.outer(len(vertices) * np.arange(copies), np.arange(len(vertices) - 1)).reshape(-1, 1)
-        self._mesh = interval_mesh(MPI.COMM_SELF, starts + np.arange(2), np.tile(vertices, copies))
-        geometry = self._mesh.geometry
-        self._copy_of, self._x = np.array(geometry.input_global_indices) // len(vertices), geometry.x[:, 0]
-        self._drawn = self._x.copy()
+    It is small enough for its blocks to stay in the processor's cache, and serves every rod.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._mesh = interval_mesh(MPI.COMM_SELF, np.arange(2 * count).reshape(-1, 2), np.arange(2.0 * count))
+        self._vertices, self._x = np.array(self._mesh.geometry.input_global_indices), self._mesh.geometry.x[:, 0]
         self._scalar = dolfinx.fem.functionspace(self._mesh, _constant_element())._cpp_object
         order = np.array(self._mesh.topology.original_cell_index, dtype=np.int32)
         self._blocks = cpp.graph.AdjacencyList_int32(order[:, None])
         self._cells = np.argsort(order).astype(np.int32)
         self._spaces: dict[int, Any] = {}
+        self._forms: dict[int, Any] = {}
+        self._over: Array | None = None
 
-    def stretch(self, factors: Any) -> None:
-        """Scale the arclengths, of all copies alike or of each by its own factor."""
-        self._x[:] = self._drawn * (np.asarray(factors)[self._copy_of] if np.ndim(factors) else factors)
+    def assemble(self, kernel: Kernel, ends: Array, entries: Array, constants: Array, packed: Array) -> None:
+        if ends is not self._over:
+            self._x[:], self._over = ends[self._vertices], ends
+        if kernel.address not in self._forms:
+            self._forms[kernel.address] = self._form(kernel)
+        cpp.fem.assemble_vector(entries, self._forms[kernel.address], constants, {_CELL: packed})
 
-    def form(self, kernel: Kernel) -> Any:
+    def _form(self, kernel: Kernel) -> Any:
         if kernel.entries not in self._spaces:
             scalar, entries = self._scalar, kernel.entries
             inside: Any = [[[], []], [[0]]]  # nothing at the two vertices, one block in the cell
@@ -114,9 +131,31 @@ class Piece:
         return dolfinx.fem.form_cpp_class(np.float64)(spaces, integrals, [], [], False, no_maps, mesh)
 
 
+_window = lru_cache(64)(_Window)  # each holds MPI communicators, of which there are few
+
+
 @cache
 def _constant_element() -> Any:
     return gauss_element(1, 1)
+
+
+class Piece:
+    """Consecutive cells on this rank; or several copies of them, one after the other.
+
+    Attributes:
+        runs: Its cells in slices, each with the arclengths of their ends and a window of its size.
+    """
+
+    def __init__(self, vertices: Array, copies: int = 1) -> None:
+        self._ends, self._copies = np.column_stack([vertices[:-1], vertices[1:]]), copies
+        self.count = copies * len(self._ends)
+        self.stretch(1.0)
+
+    def stretch(self, factors: Any) -> None:
+        """Scale the arclengths, of all copies alike or of each by its own factor."""
+        ends = np.multiply.outer(factors * np.ones(self._copies), self._ends).reshape(-1, 2)
+        runs = [slice(first, min(first + RUN, self.count)) for first in range(0, self.count, RUN)]
+        self.runs = [(cells, ends[cells].ravel(), _window(cells.stop - cells.start)) for cells in runs]
 
 
 @cache
@@ -126,43 +165,66 @@ def unit_cell(copies: int = 1) -> Piece:
 
 
 class Assembler:
-    """A kernel on a piece, with its data. The data's arrays are indexed (component, cell, Gauss point)."""
+    """A kernel on a piece, with its data. The data's arrays are indexed (component, cell, Gauss point).
 
-    def __init__(self, kernel: Kernel, piece: Piece, data: Mapping[str, Any] | None) -> None:
-        self._kernel, self._form = kernel, piece.form(kernel)
-        self._packed = {_CELL: np.zeros((piece.count, sum(size for _, size in kernel.coefficients)))}
+    Args:
+        ids: The unknowns of each cell.
+    """
+
+    def __init__(self, kernel: Kernel, piece: Piece, ids: Array) -> None:
+        self._kernel, self._piece, self._ids = kernel, piece, np.ascontiguousarray(ids, dtype=np.int32)
+        self._cells = np.zeros((piece.count, sum(size for _, size in kernel.coefficients)))
         self._constants = np.zeros(sum(size for _, size in kernel.constants))
         self._views: dict[str, Array] = {}
+        self._columns: dict[str, slice] = {}
+        self._unknowns: list[tuple[int, int]] = []  # the order of each rate that it reads, and its first column
         start = 0
         for name, size in kernel.coefficients:
-            view = self._packed[_CELL][:, start : start + size]
-            is_data = name in kernel.at_points
-            self._views[name] = view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1) if is_data else view
+            view = self._cells[:, self._columns.setdefault(name, slice(start, start + size))]
+            if name in _UNKNOWNS:
+                self._unknowns.append((_UNKNOWNS.index(name), start))
+            elif name in kernel.at_points:
+                self._views[name] = view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1)
+            else:
+                self._views[name] = view
             start += size
         start = 0
         for name, size in kernel.constants:
             self._views[name] = self._constants[start : start + size]
             start += size
-        if data is not None:
-            self.update({name: data[name] for name in self._views if name not in (*_UNKNOWNS, "weight", "a")})
 
-    def replicated(self, copies: Piece) -> "Assembler":
-        """An assembler on copies of this one's piece, each with the data that this one has now."""
-        twin = Assembler(self._kernel, copies, None)
-        twin._constants[:] = self._constants
-        self.copy_to(twin, slice(None))
-        return twin
-
-    def copy_to(self, twin: "Assembler", copy: int | slice) -> None:
-        packed = self._packed[_CELL]
-        twin._packed[_CELL].reshape(-1, *packed.shape)[copy] = packed
+    def fill(self, data: Mapping[str, Any]) -> None:
+        """Give it all that it reads."""
+        for name, view in self._views.items():
+            view[...] = 1.0 if name in ("weight", "a") else data[name]
 
     def update(self, data: Mapping[str, Any]) -> None:
         for name, numbers in data.items():
             if name in self._views:
                 self._views[name][...] = numbers
 
-    def add(self, blocks: Array, inputs: Mapping[str, Any]) -> None:
-        """Add to the contiguous `blocks`. The inputs are the unknowns by cell, and the factors of the form."""
-        self.update(inputs)
-        cpp.fem.assemble_vector(blocks.reshape(-1), self._form, self._constants, self._packed)
+    def replicated(self, copies: Piece, ids: Array) -> "Assembler":
+        """An assembler on copies of this one's piece, with the same constants and the weight 1."""
+        twin = Assembler(self._kernel, copies, ids)
+        twin._constants[:] = self._constants
+        twin.update({"weight": 1.0})
+        return twin
+
+    def copy_to(self, twin: "Assembler", copy: int, names: Iterable[str] | None = None) -> None:
+        """Give one of the copies all of this one's data, or some."""
+        rows = twin._cells[copy * len(self._cells) : (copy + 1) * len(self._cells)]
+        for columns in [slice(None)] if names is None else (self._columns[n] for n in names if n in self._columns):
+            rows[:, columns] = self._cells[:, columns]
+
+    def add(self, entries: Array, states: Sequence[Array], run: int | None = None) -> None:
+        """Add to the flat entries of all blocks, or of those of one run. Rates that are not given are zero."""
+        runs, size = self._piece.runs, self._kernel.entries
+        for cells, ends, window in runs if run is None else runs[run : run + 1]:
+            packed = self._cells[cells]
+            for order, start in self._unknowns:
+                if order < len(states):
+                    gather(states[order], self._ids[cells], packed, start)
+                else:
+                    packed[:, start : start + self._ids.shape[1]] = 0
+            first = cells.start * size if run is None else 0
+            window.assemble(self._kernel, ends, entries[first : first + len(packed) * size], self._constants, packed)

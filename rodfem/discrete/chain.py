@@ -1,7 +1,8 @@
 """Matrices that are sums of dense blocks along a chain, and their direct solution on many ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rodfem.discrete.distribution import Distribution
 from rodfem.errors import on_every_rank
 
 Group = tuple[Array, Array]  # the unknowns of equal-sized blocks, as rows, and their places along the chain
+Refill = Callable[[], Iterator[int]]  # fills a matrix run by run, and yields how many of its first blocks are done
 
 
 class BlockMatrix:
@@ -21,18 +23,21 @@ class BlockMatrix:
     in the length of the chain as long as the unknowns of a block are near it.
     """
 
-    def __init__(self, groups: Sequence[Group], dtype: Any = np.float64) -> None:
+    def __init__(self, groups: Sequence[Group], dtype: Any = np.float64, held: int | None = None) -> None:
+        """With `held`, only so many blocks of the first group are there at a time, and it can only be factorised."""
         self.groups = [ids for ids, _ in groups]
         self.ids = np.concatenate([np.zeros(0, np.int32), *(ids.ravel() for ids in self.groups)], dtype=np.int32)
+        counts = [len(ids) if i or not held else min(len(ids), held) for i, ids in enumerate(self.groups)]
+        ends = np.cumsum([0] + [count * ids.shape[1] ** 2 for count, ids in zip(counts, self.groups, strict=True)])
+        self.values, self.blocks, offsets = np.zeros(ends[-1], dtype), [], [np.zeros(0, int)]
+        for ids, count, start, end in zip(self.groups, counts, ends, ends[1:], strict=False):
+            self.blocks.append(self.values[start:end].reshape(count, ids.shape[1], ids.shape[1]))
+            offsets.append(start + np.arange(len(ids)) % max(count, 1) * ids.shape[1] ** 2)
         sizes = np.repeat([ids.shape[1] for ids in self.groups], [len(ids) for ids in self.groups]).astype(int)
-        table = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.cumsum(sizes**2) - sizes**2])
-        self.table = table[np.argsort(np.concatenate([[], *(places for _, places in groups)]), kind="stable")]
-        self.values = np.zeros((sizes**2).sum(), dtype)
-        ends = np.cumsum([0] + [ids.size * ids.shape[1] for ids in self.groups])
-        self.blocks = [
-            self.values[start:end].reshape(*ids.shape, ids.shape[1])
-            for ids, start, end in zip(self.groups, ends, ends[1:], strict=False)
-        ]
+        order = np.argsort(np.concatenate([[], *(places for _, places in groups)]), kind="stable")
+        self.table = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.concatenate(offsets)])[order]
+        # The row of the table for each block of the first group, and one past the last.
+        self.rows_of_first = np.append(np.flatnonzero(order < (len(self.groups[0]) if groups else 0)), len(order))
         self.border_rows = self.border_columns = np.zeros((0, 0), dtype)
 
     def bordered(self, rows: Array, columns: Array) -> "BlockMatrix":
@@ -75,32 +80,34 @@ class _Elimination:
         self._last[kept] = frontal.NEVER
         self._width = 2 * (widest + len(kept) + len(matrix.border_rows)) + 1
         self._pivots, self._inverses = np.empty((size, 4), np.int64), np.empty(size, matrix.values.dtype)
-        self._reserve(len(matrix.values) // 2 + size * len(matrix.border_rows) + self._width**2)
+        self._reserve(int((matrix.table[:, 1] ** 2).sum()) // 2 + size * len(matrix.border_rows) + self._width**2)
 
     def _reserve(self, capacity: int) -> None:
         self._entries = np.empty((2, capacity), self.matrix.values.dtype)
         self._indices = np.empty((2, capacity), np.uint32)
 
-    def factorise(self, weights: Array) -> bool:
-        """Leaves what was not eliminated in `front`, `rows` and `columns`. False if singular."""
+    def _eliminate(self, weights: Array, refill: Refill | None) -> tuple[Array, Array, Array, int]:
+        """The front, its rows and its columns, and how many are left; or -1 if the factors need more room."""
         matrix, width = self.matrix, self._width
-        rows, columns = np.empty(width, np.int32), np.empty(width, np.int32)
-        while True:
-            front = np.zeros((width, width), matrix.values.dtype)
-            self._done, left = frontal.factorise(
-                *(
-                    matrix.ids,
-                    matrix.table,
-                    matrix.values,
-                    self._last,
-                    matrix.border_rows,
-                    matrix.border_columns,
-                ),
+        front, (rows, columns) = np.zeros((width, width), matrix.values.dtype), np.empty((2, width), np.int32)
+        places, counts, first = np.full((2, len(weights)), -1, np.int32), np.zeros(4, np.int64), -1
+        for last in chain((matrix.rows_of_first[done] for done in (refill() if refill else ())), [len(matrix.table)]):
+            status = frontal.factorise(
+                *(matrix.ids, matrix.table, matrix.values, self._last, matrix.border_rows, matrix.border_columns),
                 *(weights, front, rows, columns, self._pivots, self._inverses, self._entries, self._indices),
+                *(places, counts, first, last),
             )
-            if left >= 0:
+            if status != frontal.GOES_ON:
                 break
+            first = last
+        self._done = counts[1]
+        return front, rows, columns, -1 if status == frontal.FULL else counts[0]
+
+    def factorise(self, weights: Array, refill: Refill | None = None) -> bool:
+        """Leaves what was not eliminated in `front`, `rows` and `columns`. False if singular."""
+        while (found := self._eliminate(weights, refill))[3] < 0:
             self._reserve(2 * self._entries.shape[1])
+        front, rows, columns, left = found
         self._factors = self._pivots[: self._done], self._entries, self._indices
         if self._done + left < len(weights) or left > 2 * len(self.kept):
             return False
@@ -138,14 +145,14 @@ class ChainSolver:
         with on_every_rank(distribution.comm):
             self._piece = _Elimination(matrix, distribution.size, distribution.shared)
 
-    def factorise(self) -> bool:
+    def factorise(self, refill: Refill | None = None) -> bool:
         """Factorise the present values of the matrix. False if it is singular; solutions are then NaN."""
-        self._regular = self._factorise()
+        self._regular = self._factorise(refill)
         return self._regular
 
-    def _factorise(self) -> bool:
+    def _factorise(self, refill: Refill | None) -> bool:
         piece, distribution = self._piece, self._distribution
-        regular = piece.factorise(self._weights)
+        regular = piece.factorise(self._weights, refill)
         if not distribution.interface_size:
             return not distribution.max(float(not regular))
         mine = (distribution.slots, piece.front, self._weights[piece.rows]) if regular else None

@@ -66,6 +66,8 @@ class Distribution:
 
     def max(self, local: Any) -> Any:
         """The largest over the ranks. NaN counts as infinite, since MPI may drop it."""
+        if self.comm.size == 1 and isinstance(local, float):
+            return np.inf if local != local else local
         return self._reduce(np.where(np.isnan(local), np.inf, local)[()], MPI.MAX)
 
     def _reduce(self, local: Any, operation: MPI.Op) -> Any:

@@ -9,6 +9,7 @@ from petsc4py import PETSc
 from slepc4py import SLEPc
 
 from rodfem.algebra import Array
+from rodfem.discrete.linear import calling_back
 
 Apply = Callable[[Array], Array]  # on this rank's part of a vector
 LAPACK_ERROR = 76
@@ -103,10 +104,11 @@ class Krylov:
             self._vector.array_w[:] = self._start() if start is None else start
             solver.setInitialSpace(self._vector)
             try:
-                solver.solve()
+                with calling_back():
+                    solver.solve()
                 return int(solver.getConverged())
-            except (PETSc.Error, SystemError) as error:  # slepc4py 3.25 wraps the first in the second
-                if getattr(error.__cause__ or error, "ierr", None) != LAPACK_ERROR:
+            except PETSc.Error as error:
+                if error.ierr != LAPACK_ERROR:
                     raise
                 # LAPACK now and then refuses to reorder the nearly defective roots of rigid motions.
                 solver.destroy()

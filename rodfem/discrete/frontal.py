@@ -13,6 +13,7 @@ from rodfem.algebra import Array
 
 THRESHOLD = 0.05
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot
+GOES_ON, SINGULAR, FULL = range(3)
 NEVER = np.iinfo(np.int32).max
 
 
@@ -50,8 +51,12 @@ def factorise(
     inverses: Array,
     entries: Array,
     indices: Array,
-) -> tuple[int, int]:
-    """Returns the number of pivots and the size of the front that is left, or -1 if `entries` is too short.
+    places_of: Array,
+    counts: Array,
+    first: int,
+    stop: int,
+) -> int:
+    """Add the blocks from `first`, which is -1 at the start, to `stop`. Returns `GOES_ON`, `SINGULAR` or `FULL`.
 
     Args:
         blocks: For each block, its start in `ids`, its size and its start in `values`.
@@ -59,15 +64,18 @@ def factorise(
         weights: Factors that make the rows comparable in the choice of pivots.
         front, rows, columns: The zeroed front, and the unknowns of its rows and columns.
         pivots, inverses, entries, indices: The factors; `entries` and `indices` hold L and U as two rows.
+        places_of: The row and the column of each unknown in the front, or -1.
+        counts: The size of the front, and the numbers of pivots and of entries in L and in U so far.
     """
     size, width, borders = len(last), len(front), len(border_rows)
-    row_of, column_of = np.full(size, -1, np.int32), np.full(size, -1, np.int32)
+    row_of, column_of = places_of[0], places_of[1]
     waiting_weight, ready_weight = np.zeros(width), np.zeros(width)
     pivot_row, places = np.zeros(width, front.dtype), np.zeros(width, np.uint32)
     lower, upper, lower_index, upper_index = entries[0], entries[1], indices[0], indices[1]
-    n = done = lower_end = upper_end = 0
+    n, done, lower_end, upper_end = counts[0], counts[1], counts[2], counts[3]
+    status = GOES_ON
 
-    for b in range(-1, len(blocks)):
+    for b in range(first, stop):
         block = (
             ids[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]
             if b >= 0
@@ -97,7 +105,7 @@ def factorise(
             waiting += not ready
             ready_weight[i], waiting_weight[i] = weights[rows[i]] * ready, weights[rows[i]] * (not ready)
         if max(lower_end, upper_end) + n * n > len(lower):
-            return -1, -1
+            return FULL
 
         j, progress, best_ratio, best_column, forced = n, False, 0.0, -1, False
         while n > waiting:
@@ -163,8 +171,10 @@ def factorise(
             done += 1
             progress, forced = True, False
         if n > 2 * waiting:
-            break  # the matrix is singular
-    return done, n
+            status = SINGULAR
+            break
+    counts[0], counts[1], counts[2], counts[3] = n, done, lower_end, upper_end
+    return status
 
 
 @njit(cache=True, fastmath={"contract"})

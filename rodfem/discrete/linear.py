@@ -9,7 +9,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from rodfem.algebra import Array
-from rodfem.discrete.chain import BlockMatrix, ChainSolver
+from rodfem.discrete.chain import BlockMatrix, ChainSolver, Refill
 from rodfem.discrete.distribution import Distribution
 from rodfem.errors import InputError
 
@@ -17,6 +17,7 @@ DEFAULTS = {
     "snes_linesearch_type": "basic",  # the analyses control their own steps
     "mat_mumps_icntl_14": 200,  # pivoting in a saddle-point problem needs more room than MUMPS expects
 }
+_plain: set[str] = set()
 _prefixes = (f"rodfem{i}_" for i in count())
 
 
@@ -29,6 +30,7 @@ def option_prefix(options: Mapping[str, Any] | None) -> Iterator[str]:
     prefix, database = next(_prefixes), PETSc.Options()
     for key, value in entries.items():
         database[prefix + key] = value
+    _plain.update([] if options else [prefix])
     try:
         yield prefix
     except PETSc.Error as error:
@@ -36,8 +38,26 @@ def option_prefix(options: Mapping[str, Any] | None) -> Iterator[str]:
             raise InputError(f"PETSc failed with petsc_options = {dict(options)}: {error}") from error
         raise
     finally:
+        _plain.discard(prefix)
         for key in entries:
             del database[prefix + key]
+
+
+@contextmanager
+def calling_back() -> Iterator[None]:
+    """PETSc wraps what a callback raises, such as an interrupt or the error of a user's function. This unwraps it."""
+    try:
+        yield
+    except (PETSc.Error, SystemError) as error:
+        cause: Any = error
+        while isinstance(cause, PETSc.Error | SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause from cause.__cause__
+
+
+def is_direct(prefix: str) -> bool:
+    """Whether the user gave no options, so that the matrix is only ever factorised."""
+    return prefix in _plain
 
 
 class Operator:
@@ -91,8 +111,9 @@ class Operator:
     def create_vector(self) -> Any:
         return PETSc.Vec().createMPI(self._sizes, comm=self.distribution.comm)
 
-    def refresh(self) -> None:
-        """Factorise the present values of the blocks."""
+    def refresh(self, refill: Refill | None = None) -> None:
+        """Factorise the present values of the blocks, or those that `refill` puts there."""
+        self.refill = refill
         if self._chain is None:
             share = self.matrix.to_sparse(self.distribution.size)
             share.data *= np.repeat(self.weights, np.diff(share.indptr)) * self.units[share.indices]
@@ -101,14 +122,16 @@ class Operator:
             self.petsc.setValuesLocalCSR(share.indptr, share.indices, share.data, addv=True)
         self.petsc.assemble()
         self._ksp.setOperators(self.petsc)
-        self._ksp.setUp()  # at once, since other operators may share the blocks
+        with calling_back():
+            self._ksp.setUp()  # at once, since other operators may share the blocks
 
     def solve(self, b: Array) -> Array:
         """The solution through the KSP, in the model's units. It is not finite if the matrix is singular."""
         if self._chain and self._direct:
             return self._chain.solve(b)  # the KSP would only scale it, which costs more than a small solve
         self.write(self._rhs, b * self.weights)
-        self._ksp.solve(self._rhs, self._solution)
+        with calling_back():
+            self._ksp.solve(self._rhs, self._solution)
         if self._ksp.getConvergedReason() < 0:
             return np.full_like(b, np.nan)
         return self.read(self._solution) * self.units
@@ -139,7 +162,7 @@ class _ChainPreconditioner:
         self._operator, self._chain = operator, chain
 
     def setUp(self, _: Any) -> None:
-        self._chain.factorise()
+        self._chain.factorise(self._operator.refill)
 
     def apply(self, _: Any, b: Any, x: Any) -> None:
         operator = self._operator

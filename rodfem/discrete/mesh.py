@@ -6,9 +6,10 @@ import numpy as np
 from mpi4py import MPI
 
 from rodfem.algebra import Array
+from rodfem.errors import InputError
 from rodfem.model.machine import from_axis
 from rodfem.model.problem import Problem
-from rodfem.model.rod import Rod
+from rodfem.model.rod import MOST_CELLS, Rod
 from rodfem.model.shapes import SAME_PLACE
 
 # By the place and the side (-1 before it, 1 after it): the thickness of a boundary layer, and its share
@@ -90,7 +91,11 @@ def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
 def _first_count(rod: Rod, degree: int, layers: Layers) -> int:
     """Enough to find the branch on, and to see what varies along the rod."""
     turning = np.linalg.norm(rod.curvature(np.linspace(0, rod.length, 257)), axis=0).mean() * rod.length
-    nodes = max(100 if rod.varies else 30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    nodes = max(100 if rod.tapered else 30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    if nodes > MOST_CELLS * degree:
+        raise InputError(
+            f"the rod turns by {turning:.3g} radians, which takes more than the limit of {MOST_CELLS} cells"
+        )
     return 2 * int(np.ceil(nodes / (2 * degree)))
 
 

@@ -13,6 +13,9 @@ from rodfem.discrete.system import System
 from rodfem.model.problem import Problem
 from rodfem.model.values import Readings, reading
 
+MOST_IDLE_CELLS = 1000
+_idle: dict[tuple[object, ...], System] = {}
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -32,16 +35,30 @@ class Solution:
         problem, mesh, penalty = system.problem, system.space.mesh, system.contacts.penalty
         return Solution(problem, mesh, system.stations, system.flow, readings.copy(), x, rates, penalty)
 
-    def system(self, dynamic: bool) -> System:
-        """Collective."""
-        system = System(self.problem, self.mesh, self.stations, self.flow, dynamic)
-        if self.penalty:
-            system.contacts.engage(self.penalty)
-        return system
-
     @contextmanager
     def revived(self, dynamic: bool = False) -> Iterator[tuple[System, Readings]]:
         """Its system, while parameters take their values from a copy of its readings. Collective."""
         readings = self.readings.copy()
         with reading(readings):
-            yield self.system(dynamic), readings
+            system = _idle.pop((self.problem, self.mesh, dynamic, self.penalty and self.penalty.heading), None)
+            if system is None:
+                system = System(self.problem, self.mesh, self.stations, self.flow, dynamic)
+            else:
+                system.stations = self.stations
+                system.refresh(self.flow)
+            if self.penalty:
+                system.contacts.engage(self.penalty)
+            yield system, readings
+        keep_for_reuse(system, dynamic)
+
+
+def keep_for_reuse(system: System, dynamic: bool) -> None:
+    """The states of a run or a path share their mesh, and on a small one a system costs more than its use.
+
+    Ranks might keep different ones, and building one is collective. So a shared rod keeps none.
+    """
+    mesh, penalty = system.space.mesh, system.contacts.penalty
+    if mesh.comm.size == 1 and mesh.cells <= MOST_IDLE_CELLS:
+        _idle[system.problem, mesh, dynamic, penalty and penalty.heading] = system
+        if len(_idle) > 2:
+            del _idle[next(iter(_idle))]

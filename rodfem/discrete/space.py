@@ -125,15 +125,20 @@ class Space:
             "point_moment": axes,
         }
 
+    @cached_property
+    def ids(self) -> Array:
+        """Those of all groups, one after the other."""
+        return np.concatenate([ids.ravel() for ids, _ in self.groups], dtype=np.int32)
+
     def get(self, x: Array, name: str) -> Array:
         """An unknown with all its components. Positions are from the `origin`."""
         return self.embed(name, x[self.index[name]])
 
     def embed(self, name: str, stored: Array) -> Array:
-        return np.tensordot(self.embedding[name], stored, 1) if name in self.embedding else stored
+        return _applied(self.embedding[name], stored) if name in self.embedding else stored
 
     def put(self, x: Array, name: str, values: Array) -> None:
-        x[self.index[name]] = np.tensordot(self.embedding[name].T, values, 1) if name in self.embedding else values
+        x[self.index[name]] = _applied(self.embedding[name].T, values) if name in self.embedding else values
 
     def at_support(self, x: Array, hold: Hold) -> tuple[Array, Array, Array, Array]:
         """`r`, `P` and the reaction's force and moment at a support of this rank."""
@@ -173,3 +178,7 @@ class Space:
 
     def read_references(self) -> None:
         self.node_references = self.rod.reference_frames(self.nodes)
+
+
+def _applied(matrix: Array, vectors: Array) -> Array:
+    return (matrix @ vectors.reshape(len(vectors), vectors[0].size)).reshape(len(matrix), *vectors.shape[1:])

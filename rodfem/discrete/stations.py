@@ -1,7 +1,7 @@
 """Stations, the vertices at which something acts, and supports with their values read."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,11 +31,15 @@ class Hold:
     def moves(self) -> bool:
         return bool((self.position != self.start_position).any() or (self.rotation != self.start_rotation).any())
 
+    def reread(self) -> "Hold":
+        position = self.position if self.support.position is None else self.support.position()
+        return replace(self, position=position, rotation=self.support.rotation())
+
     def target(self, fraction: float) -> tuple[Array, Array]:
         """The position and the frame, part of the way."""
         rotation = self.rotation + (1 - fraction) * (self.start_rotation - self.rotation)
         position = self.position + (1 - fraction) * (self.start_position - self.position)
-        return position, product(exponential(rotation), self.drawn_frame)
+        return position, product(exponential(rotation), self.drawn_frame) if rotation.any() else self.drawn_frame
 
 
 class Stations:
@@ -69,7 +73,10 @@ class Stations:
         if all(value is None or value.fixed is not None for value in (problem.rod.twist, *values)):
             return self
         stations = copy(self)
-        stations.holds = [self._hold(problem, hold.support) for hold in self.holds]
+        if problem.rod.twist.fixed is None:
+            stations.holds = [self._hold(problem, hold.support) for hold in self.holds]
+        else:
+            stations.holds = [hold.reread() for hold in self.holds]
         return stations
 
     def _hold(self, problem: Problem, support: Support) -> Hold:

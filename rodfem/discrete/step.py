@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import Legendre
 
 from rodfem.algebra import Array
-from rodfem.discrete.profile import lagrange
+from rodfem.discrete.profile import Interpolation, lagrange
 
 STAGES = 5
 NODES = np.append(0, (np.sort((Legendre.basis(STAGES) - Legendre.basis(STAGES - 1)).roots().real) + 1) / 2)
@@ -14,6 +14,7 @@ NODES[-1] = 1
 # From the changes since the start of a step of length 1 to the rates at its start, and at its stages.
 START_RATE, RATES = np.split(lagrange(NODES, NODES, order=1)[:, 1:], [1])
 INTEGRALS = np.linalg.inv(RATES)
+VALUE, _RATE = Interpolation(NODES), Interpolation(NODES, order=1)
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Step:
     def at(self, time: float) -> tuple[Array, Array, Array, Array, Array]:
         """The unknowns, their two rates, the rates of the speeds, and the growth and travel."""
         length = self.end - self.start
-        value, rate = (lagrange(NODES, np.array([(time - self.start) / length]), order)[0] for order in (0, 1))
+        value, rate = (basis(np.array([(time - self.start) / length]))[0] for basis in (VALUE, _RATE))
         x, material = (a[0] + value @ (a - a[0]) for a in (self.x, self.material))
         return (
             x,

@@ -1,7 +1,6 @@
 """The residual and the Jacobian of a problem on a mesh."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -10,17 +9,19 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.discrete.assembly import Piece, unit_cell
-from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.chain import BlockMatrix, Refill
 from rodfem.discrete.contact import Contacts
 from rodfem.discrete.flow import Flow
+from rodfem.discrete.gather import scatter
 from rodfem.discrete.loading import Located
+from rodfem.discrete.memory import check_memory
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.profile import at_sample_points
 from rodfem.discrete.sampling import sample, upwinding
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.terms import CompiledTerm, Term, built_in, of_load
-from rodfem.errors import InputError, on_every_rank
+from rodfem.errors import on_every_rank
 from rodfem.forms.elasticity import elasticity, unit_quaternions
 from rodfem.forms.fields import Fields, cell_fields, point_fields
 from rodfem.forms.inertia import body_inertia, end_flux, rotary_inertia, translational_inertia
@@ -30,9 +31,9 @@ from rodfem.forms.viscosity import viscosity, viscous_stress
 from rodfem.model.loads import Load
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.problem import Problem
+from rodfem.model.values import calls_time
 
 CELLS = 0  # the group of the cells
-BYTES_PER_BLOCK_ENTRY = 20  # the matrix and its factors
 
 Reader = Callable[[], Mapping[str, Any]]  # gives the data of a term that are not those of its site
 
@@ -77,8 +78,9 @@ class System:
         self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
         self.located: dict[Term, Located] = {}
         self._support_fraction = 1.0
+        block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
+        check_memory(mesh, block, "modes" if dynamic else "a steady state")
         with on_every_rank(problem.comm):
-            _check_size(problem, mesh)
             self.space = Space(problem, mesh, stations)
             self._add_sites(mesh)
             self._add_structure()
@@ -110,6 +112,17 @@ class System:
             for term, read in site.terms:
                 term.update({**changed, **read()})
 
+    def timed(self) -> list[tuple[Term, Reader]] | None:
+        """The terms that read functions of time; None if the flow or the rod itself changes. Not collective."""
+        problem, rod = self.problem, self.problem.rod
+        if problem.speed is not None and (problem.changes_length or (rod.tapered and self.flow.speeds.any())):
+            return None
+        if calls_time(lambda: (Flow.steady(problem), rod.sample(self._cells.s, everything=False), rod.twist())):
+            return None
+        moving = calls_time(lambda: self.stations.reread(problem))
+        pairs = [pair for site in (self._cells, *self._stations.values()) for pair in site.terms if calls_time(pair[1])]
+        return pairs + [pair for site in self._supports * moving for pair in site.terms]
+
     def _add_sites(self, mesh: Mesh) -> None:
         space = self.space
         piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
@@ -117,7 +130,7 @@ class System:
             piece.stretch(self.flow.growth)
         fields = partial(cell_fields, mesh.degree, space.planar, space.viscous, self.problem.machine.scalars)
         self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
-        self.data = self._cells.data
+        self.data, self.cell_fields = self._cells.data, fields(self._dynamic)
         self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
         self._supports = [self._point(hold.s, space.support_group, True) for hold in self.stations.holds]
 
@@ -129,7 +142,8 @@ class System:
         return Site(s, piece, groups.get(place, CELLS), lambda rates: point_fields(planar, rates, held), data)
 
     def _bind(self, compiled: CompiledTerm, site: Site, read: Reader = dict, **fixed: Any) -> Term:
-        site.terms.append((Term(compiled, site.piece, site.group, {**site.data, **fixed, **read()}), read))
+        ids, data = self.space.groups[site.group][0], {**site.data, **fixed, **read()}
+        site.terms.append((Term(compiled, site.piece, site.group, ids, data), read))
         return site.terms[-1][0]
 
     def _add_structure(self) -> None:
@@ -237,15 +251,11 @@ class System:
     def _add(
         self, blocks: Sequence[Array], weighted: Iterable[tuple[Term, float]], states: Sequence[Array], **factors: Any
     ) -> None:
-        inputs: dict[int, dict[str, Any]] = {}
         for term, weight in weighted:
-            if weight and term in self.located:
-                term.update(self.located[term].read(states[0], slopes=blocks[CELLS].ndim == 3))
-            if weight and term.assembles(blocks[term.group].ndim - 1):
-                if term.group not in inputs:
-                    ids = self.space.groups[term.group][0]
-                    inputs[term.group] = {name: x[ids] for name, x in zip(("z", "z_t", "z_tt"), states, strict=False)}
-                term.add(blocks[term.group], {"weight": weight, **inputs[term.group], **factors})
+            if weight:
+                if term in self.located:
+                    term.update(self.located[term].read(states[0], slopes=blocks[CELLS].ndim == 3))
+                term.add(blocks[term.group], states, {"weight": weight, **factors}, None)
 
     def _weighted(self, factor: float, stiffness: float = 1.0) -> list[tuple[Term, float]]:
         weights = [(self.structure, stiffness), (self.viscous + self.contacts.terms, 1.0)]
@@ -264,8 +274,7 @@ class System:
 
     def assemble(self, weighted: Iterable[tuple[Term, float]], *states: Array) -> Array:
         entries = np.concatenate(self.residual_blocks(weighted, *states), axis=None)
-        total = np.bincount(self.matrix.ids, entries, self.space.size).astype(float, copy=False)
-        return self.distribution.add_shares(total)
+        return self.distribution.add_shares(scatter(self.space.ids, entries, self.space.size))
 
     def residual(self, *states: Array, factor: float = 1.0) -> Array:
         """The residual at the unknowns and, if the system is dynamic, their first and second rates."""
@@ -281,6 +290,22 @@ class System:
         matrix.values.fill(0)
         self._add(matrix.blocks, self._weighted(factor, a[0]), states, a=a)
         return matrix
+
+    def jacobian_by_runs(self, matrix: BlockMatrix, x: Array, factor: float, viscosity: float) -> Refill:
+        """What fills a matrix that holds one run of cells at a time. That is not collective."""
+        weighted = self._weighted(factor) + [(term, viscosity) for term in (self._relaxation if viscosity else ())]
+        for term, located in self.located.items():
+            term.update(located.read(x, slopes=True))
+
+        def fill() -> Iterator[int]:
+            for run, (cells, _, _) in enumerate(self._cells.piece.runs if self._cells.piece else []):
+                (matrix.blocks[CELLS] if run else matrix.values).fill(0)
+                for term, weight in weighted:
+                    if weight and (term.group == CELLS or not run):
+                        term.add(matrix.blocks[term.group], [x], {"weight": weight, "a": (1, 0, 0)}, run)
+                yield cells.stop
+
+        return fill
 
     def linearised(self, x: Array, a: Sequence[float] = (1, 0, 0)) -> BlockMatrix:
         """The Jacobian for small motions about a steady state. Where nothing moves, friction holds them as a spring."""
@@ -301,15 +326,3 @@ class System:
             return [
                 self._bind(built_in(effect, self._cells.fields(False)), self._cells) for effect in (sliding, turning)
             ]
-
-
-def _check_size(problem: Problem, mesh: Mesh) -> None:
-    """Refuse a piece that cannot fit, before memory runs out."""
-    block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
-    needed = (mesh.last - mesh.first) * block**2 * BYTES_PER_BLOCK_ENTRY
-    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > available:
-        raise InputError(
-            f"{mesh.cells} cells of degree {mesh.degree} need about {needed / 1e9:.0f} GB on a rank, and "
-            f"its machine has {available / 1e9:.0f} GB: use fewer cells, a lower degree or more machines"
-        )

@@ -1,6 +1,6 @@
 """Terms of the residual with their Jacobians, built and compiled once per process and structure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from rodfem.algebra import Array
 from rodfem.discrete.assembly import Assembler, Kernel, Piece, compile_kernel
 from rodfem.errors import InputError
 from rodfem.forms.fields import Fields
+from rodfem.model.checks import Immutable
 from rodfem.model.loads import Load
 from rodfem.model.values import Quantity
 
@@ -17,8 +18,8 @@ from rodfem.model.values import Quantity
 class CompiledTerm:
     """A weighted form `F(z, z_t, z_tt)` and `a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, or a bilinear form alone."""
 
-    def __init__(self, form: Any, fields: Fields) -> None:
-        self.form, self.fields = fields.constant("weight") * form, fields
+    def __init__(self, form: Any, fields: Fields, name: str = "load") -> None:
+        self.form, self.fields, self.name = fields.constant("weight") * form, fields, name
 
     def reads(self, name: str) -> bool:
         return any(symbol is self.fields.symbols.get(name) for symbol in self.form.coefficients())
@@ -43,10 +44,11 @@ class CompiledTerm:
 
 @cache
 def built_in(effect: Callable[[Any], Any], fields: Fields) -> CompiledTerm:
-    return CompiledTerm(effect(fields), fields)
+    return CompiledTerm(effect(fields), fields, effect.__name__)
 
 
 _loads: dict[Any, CompiledTerm] = {}
+_built_in_loads: dict[Any, tuple[CompiledTerm, dict[str, str]]] = {}
 
 
 def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
@@ -55,6 +57,20 @@ def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dic
     The expression identifies the term, not the class: a number that a load writes into its UFL then
     costs a compilation, but is never stale.
     """
+    if not type(load).__module__.startswith("rodfem.") or not isinstance(load, Immutable):
+        return _from_expression(load, fields, rotary)
+    # A built-in load writes none, so its expression need not be built again.
+    own = {name: value for name, value in vars(load).items() if name != "at"}
+    key = (type(load), fields, rotary, *(v.spatial if isinstance(v, Quantity) else v for v in own.values()))
+    if key not in _built_in_loads:
+        compiled, values = _from_expression(load, fields, rotary)
+        attributes = {id(value): name for name, value in own.items()}
+        _built_in_loads[key] = compiled, {symbol: attributes[id(value)] for symbol, value in values.items()}
+    compiled, names = _built_in_loads[key]
+    return compiled, {symbol: own[name] for symbol, name in names.items()}
+
+
+def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
     fields.values, fields.rotary = [], rotary
     try:
         form = -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
@@ -72,29 +88,36 @@ def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dic
 
 
 class Term:
-    """A compiled term with its data, on one group of blocks. With no piece it belongs to other ranks."""
+    """A compiled term with its data, on one group of blocks. With no piece it belongs to other ranks.
 
-    def __init__(self, compiled: CompiledTerm, piece: Piece | None, group: int, data: Mapping[str, Any]) -> None:
-        self.group = group
-        self._assemblers = [
-            Assembler(kernel, piece, data) if kernel and piece else None
-            for kernel in (compiled.residual, compiled.jacobian)
-        ]
+    Its kernels are compiled at once, where a failure can reach every rank. Their data is packed on first use.
+    """
+
+    def __init__(
+        self, compiled: CompiledTerm, piece: Piece | None, group: int, ids: Array, data: dict[str, Any]
+    ) -> None:
+        self.compiled, self.group, self._piece, self._ids, self.data = compiled, group, piece, ids, data
+        self._kernels = (compiled.residual, compiled.jacobian)
+        self._assemblers: dict[int, Assembler] = {}
 
     def update(self, data: Mapping[str, Any]) -> None:
-        for assembler in self._assemblers:
-            if assembler:
-                assembler.update(data)
+        self.data.update(data)
+        for assembler in self._assemblers.values():
+            assembler.update(data)
+
+    def _assembler(self, rank: int) -> Assembler | None:
+        """That of the residual (1) or the Jacobian (2), if this rank has a part of it."""
+        if rank not in self._assemblers and (kernel := self._kernels[rank - 1]) and self._piece:
+            self._assemblers[rank] = Assembler(kernel, self._piece, self._ids)
+            self._assemblers[rank].fill(self.data)
+        return self._assemblers.get(rank)
 
     @property
     def residual(self) -> Assembler | None:
-        return self._assemblers[0]
+        return self._assembler(1)
 
-    def assembles(self, rank: int) -> bool:
-        """Whether this rank has a part of the term's residual (1) or Jacobian (2)."""
-        return self._assemblers[rank - 1] is not None
-
-    def add(self, blocks: Array, inputs: Mapping[str, Any]) -> None:
+    def add(self, blocks: Array, states: Sequence[Array], factors: Mapping[str, Any], run: int | None) -> None:
         """Add the residual to blocks of vectors, or the Jacobian to blocks of matrices."""
-        if assembler := self._assemblers[blocks.ndim - 2]:
-            assembler.add(blocks, inputs)
+        if assembler := self._assembler(blocks.ndim - 1):
+            assembler.update(factors)
+            assembler.add(blocks.reshape(-1), states, run)

@@ -103,7 +103,7 @@ def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], p
 def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], Any]:
     """The effect of one surface on one probe of the section."""
 
-    def effect(rod: CellFields) -> Any:
+    def obstacles(rod: CellFields) -> Any:
         obstacle = {name: rod.uniform(f"obstacle {name}", 3) for name in VECTORS}
         obstacle |= {name: rod.uniform(f"obstacle {name}") for name in NUMBERS}
 
@@ -127,7 +127,7 @@ def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], An
         }
         return -work * ufl.Measure("dx", DOMAIN, metadata=rule)
 
-    return effect
+    return obstacles
 
 
 def machine(rod: CellFields) -> Any:

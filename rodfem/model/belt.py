@@ -7,7 +7,7 @@ import numpy as np
 
 from rodfem.algebra import Array, about_d3, perpendicular, product, unrotate
 from rodfem.errors import InputError
-from rodfem.model.checks import instance, real
+from rodfem.model.checks import members, real
 from rodfem.model.curve import Curve
 from rodfem.model.obstacles import Pulley
 from rodfem.model.shapes import helical, join
@@ -54,8 +54,7 @@ def belt(
         thickness: That of the belt, or the diameter of a round one.
         back: The pulleys that it passes the other way round, as it does an idler on its back.
     """
-    wheels = [instance(pulley, "each pulley of a belt", Pulley, "an rf.Pulley") for pulley in pulleys]
-    turned = [back] if isinstance(back, Pulley) else list(back)
+    wheels, turned = members(pulleys, "pulleys", Pulley, "an rf.Pulley"), members(back, "back", Pulley, "an rf.Pulley")
     if len(wheels) < 2 or any(pulley not in wheels for pulley in turned):
         raise InputError("a belt needs two pulleys or more, and those in back must be among them")
     if length is not None and strain is not None:

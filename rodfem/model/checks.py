@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ Rule = Literal["any", "positive", "zero or positive", "at least 1"]
 
 
 def real(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> float:
+    if rule == "any" and type(given) is float and math.isfinite(given):  # the usual case in a time step
+        return given
     if isinstance(given, np.ndarray) and given.ndim == 0:
         given = given.item()
     if isinstance(given, bool) or not isinstance(given, numbers.Real):
@@ -64,6 +67,24 @@ def real_array(given: Any, name: str) -> Array:
 def instance(given: Any, name: str, kind: Any, example: str) -> Any:
     if not isinstance(given, kind):
         raise InputError(f"{name} must be {example}, not {given!r}")
+    return given
+
+
+def members(given: Any, name: str, kind: Any, example: str) -> tuple[Any, ...]:
+    """From a collection, one alone, or None."""
+    entries = given if np.iterable(given) else () if given is None else (given,)
+    return tuple(instance(entry, f"each entry of {name}", kind, example) for entry in entries)
+
+
+def function(given: Any, name: str, of: str) -> Any:
+    if not callable(given):
+        raise InputError(f"{name} must be a function of {of}, not {given!r}")
+    return given
+
+
+def choice(given: Any, name: str, allowed: Sequence[Any]) -> Any:
+    if np.ndim(np.array(given, dtype=object)) or given not in allowed:
+        raise InputError(f"{name} must be one of {', '.join(map(str, allowed))}, not {given!r}")
     return given
 
 

@@ -27,9 +27,8 @@ def probing(function: Any) -> Callable[[Array], Array]:
         candidates = geometry.compute_collisions_points(tree, everywhere)
         inside = geometry.compute_colliding_cells(mesh, candidates, everywhere)
         totals = np.zeros((len(everywhere), size + 1))
-        for cells, weight in ((candidates, 1e-30), (inside, 1.0)):  # a cell nearby serves only where none holds it
-            found = np.flatnonzero((np.diff(cells.offsets) > 0) & (np.diff(inside.offsets) > 0) == (weight == 1))
-            found = found[np.diff(cells.offsets)[found] > 0]
+        for cells, weight in ((candidates, 1e-30), (inside, 1.0)):  # a cell nearby counts only where none holds it
+            found = np.flatnonzero(np.diff(cells.offsets))
             values = function.eval(everywhere[found], cells.array[cells.offsets[found]]).reshape(len(found), size)
             totals[found] = weight * np.column_stack([values, np.ones(len(found))])
         totals = comm.allreduce(totals)

@@ -8,7 +8,7 @@ import numpy as np
 from mpi4py import MPI
 
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, direction, instance
+from rodfem.model.checks import Immutable, direction, instance, members
 from rodfem.model.loads import Load
 from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
@@ -41,8 +41,8 @@ class Problem(Immutable):
         comm: MPI.Intracomm | None = None,
     ) -> None:
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
-        self.supports: tuple[Support, ...] = _members(supports, "supports", Support, "a Clamp, Pin or Hinge")
-        self.loads: tuple[AnyLoad, ...] = _members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
+        self.supports: tuple[Support, ...] = members(supports, "supports", Support, "a Clamp, Pin or Hinge")
+        self.loads: tuple[AnyLoad, ...] = members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
         obstacles = (load for load in self.loads if isinstance(load, Obstacle))
         self.machine = Machine(obstacles, rod.curve, free_to_run=rod.closed and speed is None and not self.supports)
         speed = self.machine.nominal_speed if self.machine.driven else speed
@@ -85,8 +85,3 @@ class Problem(Immutable):
 def _speeds(given: Any) -> Quantity:
     """One function is one speed, so that it is plain from the problem whether the length changes."""
     return Quantity([given] * 2 if callable(given) or isinstance(given, Value) else given, "speed", 2, one_for_all=True)
-
-
-def _members(given: Any, name: str, kind: Any, example: str) -> tuple[Any, ...]:
-    members = given if isinstance(given, Iterable) else () if given is None else (given,)
-    return tuple(instance(member, f"each entry of {name}", kind, example) for member in members)

@@ -65,6 +65,12 @@ class Rod(Immutable):
         """The angle about the tangent by which the last frame of a loop is ahead of its first."""
         return self._gap + self.total_twist
 
+    @property
+    def tapered(self) -> bool:
+        """Whether its properties differ along it, and not only from one solve or time to the next."""
+        probed = self.varies and self.sample(np.array([[0.3, 0.6]]) * self.length, False, travel=0.1 * self.length)
+        return bool(probed and any(probed[name].shape[-1] > 1 for name in probed.keys() - {"Q0", "u_reference"}))
+
     def frozen(self) -> "Rod":
         """The rod with the frames that it has now, whatever becomes of a parameter in its twist."""
         rod = copy(self)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable
+from rodfem.model.checks import Immutable, instance
 from rodfem.model.outline import Outline, Rectangle, Tube
 from rodfem.model.values import Number, Quantity, apply, same_places
 
@@ -43,7 +43,7 @@ class Section(Immutable):
         self.rhoA = Quantity(rhoA, "rhoA", 1, "zero or positive")
         self.rhoI = Quantity(rhoI, "rhoI", 2, "zero or positive", one_for_all=True)
         self.damping = Quantity(damping, "damping", 1, "zero or positive")
-        self.outline = outline
+        self.outline = instance(outline, "outline", Outline | None, "that of Section.circle, .tube or .rectangle")
         # Tension stiffens torsion by this much, the square of the polar radius of gyration.
         self.stiffening = Quantity(sum(outline.I) / outline.A if outline else 0, "(I1 + I2) / A")
         self.varies = any(

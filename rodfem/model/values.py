@@ -50,6 +50,15 @@ def present_readings() -> Readings:
     return Readings() if present is None else present
 
 
+def calls_time(read: Callable[[], Any]) -> bool:
+    """Whether something reads a function of time."""
+    readings = present_readings().copy()
+    readings.functions = set()
+    with reading(readings):
+        read()
+    return bool(readings.functions)
+
+
 @contextmanager
 def same_places() -> Iterator[None]:
     """Promise that all arclengths are the same meanwhile, so that a function in many formulas is sampled once."""
@@ -239,20 +248,18 @@ class Quantity:
             if self.whole is not None:
                 table = self.whole.table(s, self.size, self.one_for_all)
             else:
-                table = np.array(np.broadcast_arrays(*(evaluate(entry, s) for entry in self.entries)))
+                rows = [evaluate(entry, s) for entry in self.entries]
+                alike = all(isinstance(row, float) for row in rows)
+                table = np.array(rows if alike else np.broadcast_arrays(*rows))
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
-        for extreme in (table.min(), table.max()) if table.size else ():
+        for extreme in table.tolist() if table.ndim == 1 else (table.min(), table.max()) if table.size else ():
             real(extreme, self.name, self.rule, self.infinite)
         return table[spread] if table.ndim == 1 else table
 
     def depends_on_time(self) -> bool:
         """For a quantity of the whole rod."""
-        readings = present_readings().copy()
-        readings.functions = set()
-        with reading(readings):
-            self()
-        return bool(readings.functions)
+        return calls_time(self)
 
     def rate(self, instant: float) -> Array:
         """The mean rate over an instant round the present time, for a quantity of the whole rod."""

@@ -3,8 +3,11 @@
 import os
 import zipfile
 import zlib
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import pairwise, product
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,37 +22,50 @@ from rodfem.errors import InputError, on_every_rank
 from rodfem.model.obstacles import Tensioner
 from rodfem.model.problem import Problem
 from rodfem.model.values import Quantity, Readings, reading
+from rodfem.results.files import Writer
 
 FORMAT = 1
 PROBES = np.linspace(0, 1, 24)[1:-1] ** 1.1  # fractions of the length at which models are compared
 
 
-def arrays(solution: Solution) -> dict[str, Any]:
-    """What to store; complete on rank 0 only. Collective."""
-    problem, flow = solution.problem, solution.flow
+def save(solution: Solution, write: Callable[[Writer], None]) -> None:
+    """Collective. The cells pass through rank 0 one piece at a time."""
+    problem, flow, comm = solution.problem, solution.flow, solution.problem.comm
     readings = solution.readings.copy()
-    with on_every_rank(problem.comm), reading(readings):
+    with on_every_rank(comm), reading(readings):
         space, model = Space(problem, solution.mesh, solution.stations), _model(problem, readings)
-    vectors = np.array([solution.x, *solution.rates])
-    groups = [space.groups[0], *space.point_groups]
-    pieces = problem.comm.gather([vectors[:, ids] for ids, _ in groups]) or [[vectors[:, :0, None]]]
-    points = [block[:, 0] for groups in pieces for block in groups[1:]]
-    return {
+    vectors, cells = np.array([solution.x, *solution.rates]), space.groups[0][0]
+    points = np.hstack([vectors[:, :0], *(vectors[:, ids[0]] for ids, _ in space.point_groups)])
+    arrays = {
         "rodfem_format": FORMAT,
         "time": solution.readings.time,
         "vertices": solution.mesh.vertices,
         "model degree": [solution.mesh.degree],
         "material": [flow.growth, flow.travel],
         "accelerations": flow.accelerations,
-        "cells": np.concatenate([groups[0] for groups in pieces], axis=1),
-        "points": np.hstack([vectors[:, :0], *points]),
+        "points": np.hstack(comm.allgather(points)),
         **({"penalty": solution.penalty.to_array()} if solution.penalty else {}),
         **{f"model {name}": values for name, values in model.items()},
     }
+    header = {"descr": "<f8", "fortran_order": False, "shape": (len(vectors), solution.mesh.cells, cells.shape[1])}
+    with ExitStack() as stack:
+        entry: list[IO[bytes]] = []
+
+        def begin(path: Path) -> None:
+            np.savez(path, **arrays)
+            archive = stack.enter_context(zipfile.ZipFile(path, "a"))
+            entry.append(stack.enter_context(archive.open("cells.npy", "w", force_zip64=True)))
+            np.lib.format.write_array_header_1_0(entry[0], header)
+
+        write(begin)
+        for vector, rank in product(vectors, range(solution.mesh.pieces)):
+            pieces = comm.gather(vector[cells] if comm.rank == rank else None)
+            write(lambda _, piece=pieces and pieces[rank]: entry[0].write(piece.astype("<f8").tobytes()))  # type: ignore[misc]
+        write(lambda _: stack.close())
 
 
 def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
-    """Collective. Every rank reads the file."""
+    """Collective. Each rank reads its own cells."""
     comm, readings = problem.comm, Readings()
     with on_every_rank(comm), reading(readings):
         stored = _load(path)
@@ -64,41 +80,61 @@ def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
         mesh, stations = Mesh(stored["vertices"], comm, int(model["model degree"][0])), Stations(problem)
         space = Space(problem, mesh, stations)
         flow = Flow.steady(problem).moved(stored["accelerations"], *stored["material"].tolist())
+        first_cell, cells = _own_cells(path, mesh, space.groups[0][0].shape[1])
     point_ids = np.concatenate([np.zeros(0, int), *(ids for ids, _ in space.point_groups)], axis=None)
-    first, vectors = comm.scan(len(point_ids)) - len(point_ids), np.zeros((len(stored["cells"]), space.size))
-    vectors[:, space.groups[0][0]] = stored["cells"][:, mesh.first : mesh.last]
+    first, vectors = comm.scan(len(point_ids)) - len(point_ids), np.zeros((len(cells), space.size))
+    vectors[:, space.groups[0][0]] = cells
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]
-    vectors[:, space.index["scalars"]] = stored["cells"][:, 0, stored["cells"].shape[2] - problem.machine.scalars :]
+    vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - problem.machine.scalars :]
     penalty = Penalty.from_array(stored["penalty"]) if problem.machine else None
     return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]), penalty)
 
 
-def _load(path: str | os.PathLike[str]) -> dict[str, Array]:
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
     name = os.fspath(path)
     with open(os.path.expanduser(name), "rb") as file:
         try:
-            stored = dict(np.load(file, allow_pickle=False))
-            version = int(stored["rodfem_format"])
-            if version <= FORMAT:
-                return stored | {
-                    key: stored[key]
-                    for key in ("time", "vertices", "material", "accelerations", "cells", "points", "model degree")
-                }
+            yield np.load(file, allow_pickle=False)
+        except InputError:
+            raise
         except (
-            ValueError,
-            TypeError,
-            KeyError,
-            EOFError,
-            OSError,
-            NotImplementedError,
-            RuntimeError,
-            zipfile.BadZipFile,
-            zlib.error,
+            *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
+            *(zipfile.BadZipFile, zlib.error),
         ) as error:
             raise InputError(f"{name!r} is damaged, or is no checkpoint of rodfem: {error!r}") from error
-    raise InputError(
-        f"the checkpoint {name!r} has the format {version}, and this rodfem reads up to {FORMAT}: upgrade it"
-    )
+
+
+def _load(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """All but the cells."""
+    with _opened(path) as archive:
+        if (version := int(archive["rodfem_format"])) > FORMAT:
+            raise InputError(
+                f"the checkpoint {os.fspath(path)!r} has the format {version}, and this rodfem reads up to {FORMAT}: "
+                "upgrade it"
+            )
+        needed = ("time", "vertices", "material", "accelerations", "points", "model degree")
+        return {key: archive[key] for key in (*needed, *archive.files) if key != "cells"}
+
+
+def _own_cells(path: str | os.PathLike[str], mesh: Mesh, width: int) -> tuple[Array, Array]:
+    """The first cell of the rod, and those of this rank. The others are read past, which checks their sum."""
+    with _opened(path) as archive, archive.zip.open("cells.npy") as file:
+        np.lib.format.read_magic(file)
+        shape, by_columns, kind = np.lib.format.read_array_header_1_0(file)
+        if by_columns or shape[1:] != (mesh.cells, width):
+            cells = archive["cells"].reshape(-1, mesh.cells, width)
+            return cells[:, 0], cells[:, mesh.first : mesh.last]
+        firsts, own, bounds = [], [], np.unique([0, 1, *mesh.bounds])
+        for _ in range(shape[0]):
+            own.append([np.zeros((0, width))])
+            for start, end in pairwise(bounds.tolist()):
+                piece = np.frombuffer(file.read((end - start) * width * kind.itemsize), kind).reshape(
+                    end - start, width
+                )
+                firsts += [piece[0]] * (start == 0)
+                own[-1] += [piece] * (mesh.first <= start < mesh.last)
+        return np.array(firsts), np.array([np.vstack(pieces) for pieces in own])
 
 
 def _model(problem: Problem, readings: Readings) -> dict[str, Array]:

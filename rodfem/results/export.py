@@ -3,32 +3,51 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.results import checkpoint, files, plot
-from rodfem.results.solid import solid
+from rodfem.results import checkpoint, files, plot, solid
 
 if TYPE_CHECKING:
     from rodfem.results.state import State
 
-FEWEST_ROWS = 200
+FEWEST_ROWS, MOST_PLOTTED = 200, 10_000
+PART = 2000  # cells
 
 
-def rows(state: State) -> Array:
-    """Arclengths that show the rod smoothly. A station or a joint has two, just before it and at it."""
-    vertices = state.vertices
-    parts = max(state.degree, -(-FEWEST_ROWS // (len(vertices) - 1)))
+def rows(state: State, cells: slice = slice(None)) -> Array:
+    """Arclengths that show some cells smoothly. A station or a joint has two, just before it and at it."""
+    mesh = state.solution.mesh
+    first, last, _ = cells.indices(mesh.cells)
+    vertices = mesh.vertices[first : last + 1] * state.solution.flow.growth
+    parts = max(state.degree, -(-FEWEST_ROWS // mesh.cells))
     even = (vertices[:-1, None] + np.diff(vertices)[:, None] * np.arange(parts) / parts).ravel()
-    jumps = [s for s in state.places if 0 < s < state.length]
-    return np.sort(np.concatenate([even, np.nextafter(jumps, 0), [state.length]]))
+    jumps = [s for s in state.places if vertices[0] < s <= vertices[-1] and s < state.length]
+    return np.sort(np.concatenate([even, np.nextafter(jumps, 0), vertices[-1:]]))
+
+
+def rows_in_parts(state: State) -> Iterator[Array]:
+    """Each part starts where the last has ended. No rank need hold a long rod whole."""
+    return (rows(state, slice(first, first + PART)) for first in range(0, state.solution.mesh.cells, PART))
+
+
+def rows_to_plot(state: State) -> Array:
+    cells = state.solution.mesh.cells
+    if cells * state.degree <= MOST_PLOTTED:
+        return rows(state)
+    ranks = np.linspace(0, cells, MOST_PLOTTED)
+    low, high = (state.solution.mesh.vertices[side(ranks).astype(int)] for side in (np.floor, np.ceil))
+    return (low + ranks % 1 * (high - low)) * state.solution.flow.growth
 
 
 def fields(state: State, s: Any) -> dict[str, Array]:
+    contacts = [state.contact(obstacle) for obstacle in state.problem.machine.obstacles]
+    state = state.sampled_at(s)
     frame, inertia = state.frame(s), state.inertia(s)
     found = {"position": state.position(s), **{f"d{i + 1}": frame[..., i] for i in range(3)}}
     found |= {"tension": state.tension(s), "force": state.force(s), "moment": state.moment(s)}
@@ -36,8 +55,7 @@ def fields(state: State, s: Any) -> dict[str, Array]:
     found |= {"inertia_force": inertia.force, "inertia_moment": inertia.moment}
     if state.problem.rod.section.outline:
         found |= {f"{name}_stress": values for name, values in state.stress(s)._asdict().items()}
-    if obstacles := state.problem.machine.obstacles:
-        contacts = [state.contact(obstacle) for obstacle in obstacles]
+    if contacts:
         found |= {name: sum(getattr(c, name)(s) for c in contacts) for name in ("pressure", "friction")}
     return found
 
@@ -57,29 +75,34 @@ def table(state: State, s: Any) -> dict[str, Array]:
 
 def save(state: State, path: str | os.PathLike[str]) -> None:
     target = files.checked_target(state.problem.comm, path, _WRITERS)
-    files.write(state.problem.comm, target, _WRITERS[target.suffix.lower()](state))
+    with files.writing(state.problem.comm, target) as write:
+        _WRITERS[target.suffix.lower()](state, write)
 
 
-def _csv(state: State) -> Callable[[Path], Any]:
-    columns = table(state, None)
-    numbers = np.column_stack(list(columns.values()))
-    return lambda path: np.savetxt(path, numbers, fmt="%.17g", delimiter=",", header=",".join(columns), comments="")
+def _csv(state: State, write: Callable[[files.Writer], None]) -> None:
+    def append(path: Path) -> None:
+        with path.open("a" if i else "w") as file:
+            numbers, header = np.column_stack(list(columns.values()))[bool(i) :], "" if i else ",".join(columns)
+            np.savetxt(file, numbers, fmt="%.17g", delimiter=",", header=header, comments="")
+
+    for i, s in enumerate(rows_in_parts(state)):  # noqa: B007
+        columns = table(state, s)
+        write(append)
 
 
-def _vtu(state: State) -> Callable[[Path], Any]:
-    s = rows(state)
-    along, outline = {"s": s} | fields(state, s), state.outline(s)
-    return lambda path: solid(along, outline, state.length).write(path, "vtu")
+def _vtu(state: State, write: Callable[[files.Writer], None]) -> None:
+    for i, s in enumerate(rows_in_parts(state)):
+        along, outline = {"s": s} | fields(state, s), state.outline(s)
+        write(partial(solid.add_piece if i else solid.write, along, outline, state.length))
 
 
-def _checkpoint(state: State) -> Callable[[Path], Any]:
-    arrays = checkpoint.arrays(state.solution)
-    return lambda path: np.savez(path, **arrays)
+def _picture(state: State, write: Callable[[files.Writer], None]) -> None:
+    figure = plot.draw(state, table(state, rows_to_plot(state)), "tension", None, managed=False)
+    write(lambda path: figure.savefig(path, dpi=150))
 
 
-def _picture(state: State) -> Callable[[Path], Any]:
-    figure = plot.draw(state, table(state, plot.sparse_rows(rows(state))), "tension", None, managed=False)
-    return lambda path: figure.savefig(path, dpi=150)
+def _checkpoint(state: State, write: Callable[[files.Writer], None]) -> None:
+    checkpoint.save(state.solution, write)
 
 
 _WRITERS = {".vtu": _vtu, ".csv": _csv, ".npz": _checkpoint, ".png": _picture, ".pdf": _picture, ".svg": _picture}

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from rodfem.results.contact import Contact
     from rodfem.results.state import State
 
-MOST_SEGMENTS = 20_000
-
 
 def new_axes(spatial: bool = False, managed: bool = True) -> Any:
     """Axes in a new figure, which `pyplot.show` shows if it is `managed`."""
@@ -36,10 +34,6 @@ def visible_axes(points: Array, length: float, ax: Any) -> list[int]:
 def label_space(ax: Any, axes: list[int]) -> None:
     ax.set(**{f"{name}label": "xyz"[axis] for name, axis in zip("xyz", axes, strict=False)})
     ax.set_aspect("equal", adjustable="datalim")
-
-
-def sparse_rows(s: Array) -> Array:
-    return np.append(s[: -1 : 1 + len(s) // MOST_SEGMENTS], s[-1])
 
 
 def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: bool = True) -> Any:

@@ -1,5 +1,8 @@
 """The rod as a mesh of solid cells, for ParaView."""
 
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,21 @@ from rodfem.model.outline import Outline, Tube
 NOMINAL_RADIUS = 1 / 200  # of the length, for a section that has no outline
 
 
-def solid(along: dict[str, Array], outline: Outline | None, length: float) -> Any:
+def write(along: dict[str, Array], outline: Outline | None, length: float, path: Path) -> None:
+    _solid(along, outline, length).write(path, "vtu")
+
+
+def add_piece(along: dict[str, Array], outline: Outline | None, length: float, path: Path) -> None:
+    """A .vtu file may have many pieces, though meshio writes only one."""
+    with TemporaryDirectory() as folder:
+        write(along, outline, length, Path(folder) / "piece.vtu")
+        text = (Path(folder) / "piece.vtu").read_bytes()
+    with path.open("r+b") as file:
+        file.seek(text.rindex(b"</UnstructuredGrid>") - len(text), os.SEEK_END)
+        file.write(text[text.index(b"<Piece") :])
+
+
+def _solid(along: dict[str, Array], outline: Outline | None, length: float) -> Any:
     """A meshio mesh of the outline swept along the rod. Each point carries the fields of its section."""
     import meshio  # slow to import
 
@@ -27,5 +44,9 @@ def solid(along: dict[str, Array], outline: Outline | None, length: float) -> An
         kind, face = "wedge", np.column_stack([0 * here, 1 + here, 1 + following])
     thick = np.flatnonzero(np.diff(along["s"]) > 1e-14 * length)  # the two rows at a jump have no cell between
     cells = np.hstack([face, face + per_section]) + per_section * thick[:, None, None]
-    data = {name: np.repeat(values, per_section, axis=0) for name, values in along.items() if name != "position"}
-    return meshio.Mesh(points.reshape(-1, 3), [(kind, cells.reshape(-1, cells.shape[-1]))], point_data=data)
+    # Single precision is enough for colours, and halves the time to compress them.
+    fields = {name: values.astype(np.float32) for name, values in along.items() if name != "position"}
+    data = {name: np.repeat(values, per_section, axis=0) for name, values in fields.items()}
+    return meshio.Mesh(
+        points.reshape(-1, 3), [(kind, cells.reshape(-1, cells.shape[-1]).astype(np.int32))], point_data=data
+    )

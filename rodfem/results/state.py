@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
 from rodfem.errors import InputError, on_every_rank
 from rodfem.forms.inertia import convective_force, convective_moment
-from rodfem.model.checks import real_array
+from rodfem.model.checks import choice, real_array
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.outline import Outline
 from rodfem.model.place import arclength
@@ -26,6 +27,7 @@ from rodfem.model.values import Parameter, reading
 from rodfem.results import export, functions, integrals, plot
 from rodfem.results.contact import Contact
 from rodfem.results.statistics import Statistics
+from rodfem.results.weak_form import WeakForm
 
 
 class Wrench(NamedTuple):
@@ -58,6 +60,8 @@ class State:
         speed, acceleration: `v` and `v_t`, at the start of the rod.
         time: Zero for a steady state.
     """
+
+    _sampled: tuple[Any, dict[str, Array]] = (object(), {})
 
     def __init__(
         self, solution: Solution, statistics: Statistics, recovered: tuple[Profile, Array] | None = None
@@ -208,7 +212,7 @@ class State:
 
     def plot(self, color: str = "tension", ax: Any = None) -> Any:
         """Draw the rod, coloured by a column of `table`. Returns the Matplotlib figure on every rank."""
-        return plot.draw(self, self.table(plot.sparse_rows(export.rows(self))), color, ax)
+        return plot.draw(self, self.table(export.rows_to_plot(self)), color, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the solid rod for ParaView (`.vtu`), a checkpoint (`.npz`), the table (`.csv`) or
@@ -220,13 +224,29 @@ class State:
         """The fields as DOLFINx functions, on a distributed interval mesh whose coordinate is `s`. Collective."""
         return functions.as_functions(self.profile)
 
+    @cached_property
+    def weak_form(self) -> WeakForm:
+        """The unknowns and the forms along the rod, as DOLFINx and UFL objects on the `mesh`. Collective."""
+        return WeakForm(self.solution, self.mesh)
+
     @property
     def mesh(self) -> Any:
         """The DOLFINx mesh of the `functions`. Collective."""
         return self.functions["position"].function_space.mesh
 
     def _fields(self, s: Any, *names: str, side: int = 1) -> list[Array]:
-        return self.profile.at(self.arclengths(s, side), names, side)
+        if s is not self._sampled[0] or not np.array_equal(side, 1):
+            return self.profile.at(self.arclengths(s, side), names, side)
+        if missing := [name for name in names if name not in self._sampled[1]]:
+            self._sampled[1].update(zip(missing, self.profile.at(s, missing), strict=True))
+        return [self._sampled[1][name] for name in names]
+
+    def sampled_at(self, s: Array) -> State:
+        """The same state, for many queries at one array of places on the rod: it finds each field once."""
+        self._recover()
+        twin = copy(self)
+        twin._sampled = (s, {})
+        return twin
 
     def arclengths(self, s: Any, side: int = 1) -> Array:
         """A query's places as numbers on the rod; those on a loop wrap round. Collective."""
@@ -234,8 +254,7 @@ class State:
             return self._arclengths(s, side)
 
     def _arclengths(self, s: Any, side: int) -> Array:
-        if side not in (1, -1):
-            raise InputError(f"side must be 1, for just after a place, or -1, not {side!r}")
+        choice(side, "side", (1, -1))
         places = np.array(arclength(s, self.length, False)) if isinstance(s, str) else real_array(s, "s")
         outside = np.abs(places / self.length - 0.5) > 0.5 + SAME_PLACE
         if self.problem.rod.closed:
