@@ -1,6 +1,7 @@
 """Geometrically exact elastic rods whose material runs along the rod, for DOLFINx."""
 
-import rodfem.requirements  # noqa: F401
+from rodfem.requirements import __version__  # isort: skip  # first, since it checks what the others import
+
 from rodfem.analysis.campbell import campbell
 from rodfem.analysis.converge import converge
 from rodfem.analysis.floquet import floquet
@@ -70,6 +71,7 @@ __all__ = [
     "State",
     "Tensioner",
     "UnresolvedWarning",
+    "__version__",
     "along",
     "arc",
     "belt",

@@ -129,3 +129,7 @@ def test_plots_and_tables_show_the_obstacles():
     lines = state.plot("pressure").axes[0].lines
     assert any(np.nanmax(np.abs(np.hypot(line.get_xdata() - 0.4, line.get_ydata()) - 0.08)) < 1e-12 for line in lines)
     assert state.table([0.2, 0.45])["pressure"] == pytest.approx([0, (CREEP["slack"] - 9.74) / 0.08 * 1.0115], 2e-2)
+
+
+def test_a_long_stick_zone_does_not_upset_the_linear_solver():
+    assert_creeps(rf.steady(drive(cells=400), tol=1e-7), 5e-4)

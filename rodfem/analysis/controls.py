@@ -92,8 +92,8 @@ class DampedNewton(Corrector):
             self.converged = True
             return 1.0
         if np.isfinite(size) and len(self.motions) <= self.most_iterations and self.motions[0] <= self._reach:
-            part = min(1.0, 4 * self._taken)
-            while part > 1e-3:
+            part, rounding = min(1.0, 8 * self._taken), change.max() < self._noise
+            while part > (0.9 if rounding else 1e-4):
                 following = ahead(part)
                 if scales.norm(following) < (1 - part / 4) * size:
                     self._taken = part

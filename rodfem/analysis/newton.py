@@ -15,6 +15,8 @@ from rodfem.discrete.linear import Operator, calling_back, is_direct
 from rodfem.discrete.system import System
 from rodfem.results.statistics import Statistics
 
+NEAR = 0.05  # the size of a step after which the Jacobian hardly changes
+
 
 class Control(Protocol):
     """Decides how much of each step is taken, and when to stop."""
@@ -55,6 +57,8 @@ class Newton:
         free: FreeParameter | None,
     ) -> None:
         self._system, self._statistics, self._free = system, statistics, free
+        self._scales = scales
+        self._long = system.space.mesh.cells * system.space.degree > 100 and not (free or system.problem.machine)
         self._size, self._work = system.space.size, scales.force * scales.length
         self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
         self._gauges = slice(self._size, self._size + gauges)
@@ -88,6 +92,7 @@ class Newton:
     def solve(self, residual: Callable[[Array], Array], factor: float, start: Array, control: Control) -> Array | None:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
         self._residual, self._factor, self._control = residual, factor, control
+        self._last_change, self._reusing = np.inf, False
         self._operator.write(self._x, self._widened(start) / self._operator.units)
         with calling_back():
             self._snes.solve(None, self._x)
@@ -139,12 +144,21 @@ class Newton:
         return np.append(residual + whole[self._gauges] @ self._forces, held)
 
     def _linearise(self, _: Any, scaled: Any, *matrices: Any) -> None:
-        self.linearise(self._read(scaled)[: self._size], self._factor, self._control.viscosity)
+        # Near the root the last factors serve, and on a long rod they are nine tenths of an iteration's cost.
+        self._reusing = self._long and self._last_change < NEAR and not self._control.viscosity
+        if not self._reusing:
+            self.linearise(self._read(scaled)[: self._size], self._factor, self._control.viscosity)
 
     def _limit(self, scaled: Any, scaled_step: Any) -> bool:
-        self._statistics.iterations += 1
-        self._statistics.relaxation_iterations += bool(self._control.viscosity)
         x, step = self._read(scaled), self._read(scaled_step)
+        if self._long:
+            before, self._last_change = self._last_change, self._scales.sizes(step[: self._size]).max()
+            if self._reusing and not self._last_change < before / 20:
+                self._last_change = np.inf
+                scaled_step.zeroEntries()
+                return True
+        self._statistics.iterations += not self._reusing
+        self._statistics.relaxation_iterations += bool(self._control.viscosity)
 
         def ahead(part: float) -> Array:
             trial = self._system.space.normalise(x - part * step)

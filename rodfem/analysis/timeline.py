@@ -1,6 +1,7 @@
 """A look ahead at the user's functions of time, so that no jump or pulse is stepped over."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -77,15 +78,13 @@ class Timeline:
 
 def _values(function: Callable[[float], Any], times: Array) -> Array:
     """As rows, up to the first failure. The run itself reports that, if it gets so far."""
-    results = []
-    try:
-        for time in times.tolist():
-            results.append(function(time))
-    except Exception:
-        pass
+    results: list[Any] = []
+    with suppress(Exception):
+        results.extend(map(function, times.tolist()))
     try:
         rows = np.array(results, dtype=float)
     except (TypeError, ValueError):  # they hold parameters
         rows = np.array([[evaluate(entry) for entry in np.ravel(np.array(result, dtype=object))] for result in results])
     rows = rows.reshape(len(results), -1 if results else 1)
-    return rows[: np.append(np.isfinite(rows).all(axis=1), False).argmin()]
+    finite = np.isfinite(rows)
+    return rows if finite.all() else rows[: finite.all(axis=1).argmin()]

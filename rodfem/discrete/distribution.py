@@ -66,9 +66,7 @@ class Distribution:
 
     def max(self, local: Any) -> Any:
         """The largest over the ranks. NaN counts as infinite, since MPI may drop it."""
-        if self.comm.size == 1 and isinstance(local, float):
-            return np.inf if local != local else local
-        return self._reduce(np.where(np.isnan(local), np.inf, local)[()], MPI.MAX)
+        return self._reduce(np.fmin(local, np.inf), MPI.MAX)
 
     def _reduce(self, local: Any, operation: MPI.Op) -> Any:
         if self.comm.size == 1:

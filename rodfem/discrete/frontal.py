@@ -11,7 +11,7 @@ from numba import njit
 
 from rodfem.algebra import Array
 
-THRESHOLD = 0.05
+THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a belt sticks to a pulley
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot
 GOES_ON, SINGULAR, FULL = range(3)
 NEVER = np.iinfo(np.int32).max

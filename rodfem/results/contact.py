@@ -37,6 +37,7 @@ class Contact:
         omega, displacement: The obstacle's angular speed, and its way along its tensioner.
         power_loss: The rate at which friction makes heat.
         penetration: The largest that the penalty has left.
+        wrap_angle: The angle about the axis through which the rod turns while it touches.
         zones, stick_zones, slip_zones: Where the rod touches, and where it then sticks and slips.
     """
 
@@ -57,6 +58,7 @@ class Contact:
         (self._s, self._weights, self._pressure, self._gap), self._slip, self._friction = np.split(rows, [4, 7])
         self._period = state.length if state.problem.rod.closed else None
         self.zones = self._find_zones()
+        self.wrap_angle = self._wrap_angle()
         level = np.linalg.norm(self._slip, axis=0) - SLIPPING * touches.creep if touches.friction else 1 + 0 * self._s
         self.stick_zones, self.slip_zones = (self._within_zones(sign * level) for sign in (-1, 1))
 
@@ -86,12 +88,10 @@ class Contact:
             )
         return edges[0]
 
-    @property
-    def wrap_angle(self) -> float:
-        """The angle about the axis through which the rod turns while it touches."""
+    def _wrap_angle(self) -> float:
         total = 0.0
         for zone in self.zones:
-            tangents = self._state.frame(np.linspace(*zone, len(self._s) + 2))[:, :, 2]
+            tangents = self._state.frame(np.linspace(*zone, min(len(self._s), 5000) + 2))[:, :, 2]
             tangents -= np.outer(tangents @ self.axis, self.axis)
             sines, cosines = np.cross(tangents[:-1], tangents[1:]) @ self.axis, dot(tangents[:-1].T, tangents[1:].T)
             total += abs(np.arctan2(sines, cosines).sum())
