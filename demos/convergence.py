@@ -35,5 +35,5 @@ if MPI.COMM_WORLD.rank == 0:
     figure, axes = pyplot.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
     for study, ax in zip((in_cells, in_degree, in_time), axes, strict=True):
         study.plot(ax)
-        print(study)
+    print(in_cells, in_degree, in_time, "Wrote output/convergence.png.", sep="\n")
     figure.savefig("output/convergence.png", dpi=150)

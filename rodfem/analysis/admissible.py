@@ -17,7 +17,7 @@ TAUT = 1e-12  # relative slack that rounding could have made
 
 def check_steady(system: System) -> float:
     """Raise on every rank, or return the tension that the supports impose by stretching. Collective."""
-    extremes = {name: _extremes(system, system.data[name]) for name in ("C_N", "C_M", "rhoA", "J", "u0")}
+    extremes = _extremes(system)
     with on_every_rank(system.problem.comm):
         if system.flow.speeds.any():
             _check_flow(system, extremes)
@@ -39,8 +39,7 @@ def check_model(system: System, flows: bool) -> float:
 def check_travel(system: System) -> None:
     """A belt that pulleys drive must be the same all along, since only its nominal travel is known. Collective."""
     if system.problem.machine.driven:
-        extremes = {name: _extremes(system, system.data[name]) for name in ("C_N", "C_M", "rhoA", "J", "u0")}
-        _check_uniform(system, extremes, "the pulleys drive the belt, and")
+        _check_uniform(system, _extremes(system), "the pulleys drive the belt, and")
 
 
 def _check_joints(system: System) -> None:
@@ -59,12 +58,13 @@ def _check_joints(system: System) -> None:
         )
 
 
-def _extremes(system: System, values: Array) -> Array:
-    """The least and the largest value of each component along the whole rod."""
-    return system.distribution.max(np.array([-values, values]).max(axis=(2, 3), initial=-np.inf)) * [
-        [-1],
-        [1],
-    ]
+def _extremes(system: System) -> dict[str, Array]:
+    """The least and the largest value of each component of each property, along the whole rod."""
+    signs, data = np.array([[-1], [1]]), system.data
+    return {
+        name: signs * system.distribution.max(np.array([-data[name], data[name]]).max(axis=(2, 3), initial=-np.inf))
+        for name in ("C_N", "C_M", "rhoA", "J", "u0")
+    }
 
 
 def _check_resolution(system: System) -> None:

@@ -104,7 +104,7 @@ class Branch:
 
     def __init__(self, system: System, scales: Scales, varied: Varied, x: Array, prefix: str, stack: ExitStack) -> None:
         self._system, self.scales, self.varied, self.statistics = system, scales, varied, Statistics()
-        self.statistics.unknowns = int(system.distribution.sum(system.distribution.owned_count))
+        self.statistics.unknowns = system.distribution.total_count
         self.gauged = stack.enter_context(closing(Gauged(system, scales, x, prefix, self.statistics, varied)))
         self._metric = self.gauged.symmetries.metric
         self.along_parameter = np.append(np.zeros_like(x), 1.0)

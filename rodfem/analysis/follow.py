@@ -10,14 +10,16 @@ from rodfem.algebra import Array
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import Branch, Point, Varied, check_parameter
 from rodfem.analysis.events import Found, Step
-from rodfem.analysis.modes import FEWEST_EXAMINED, MOST_REFINEMENTS, modes, on_its_mesh
+from rodfem.analysis.modes import FEWEST_EXAMINED, modes, on_its_mesh
 from rodfem.analysis.pencil import Roots
 from rodfem.analysis.progress import progress_bar
+from rodfem.analysis.refining import Attempt, until_resolved
 from rodfem.analysis.stability import Pencils, Spectrum, check_start, quiet
 from rodfem.analysis.steady import moved
 from rodfem.analysis.tracking import Tracks, match
-from rodfem.discrete.estimate import cell_errors, refined, unreached
+from rodfem.discrete.estimate import cell_errors
 from rodfem.discrete.linear import option_prefix
+from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import choice, direction, real, whole
@@ -68,15 +70,17 @@ def follow(
         return path
     # One mesh serves the whole path, so that the curve is smooth. It is refined for all that the path met.
     state = modes(state, count, tol).state
-    for _ in range(MOST_REFINEMENTS):
-        path, mesh = _follow(state, parameter, start, to, count, stop, side, petsc_options), state.solution.mesh
-        excess = np.max([cell_errors(sample.profile)[0] for sample in path.samples], axis=0) / tol
-        excess = np.maximum(excess, mesh.cells * on_its_mesh(path.states[-1], count)[1].max(axis=0, initial=0) / tol)
-        if mesh.comm.allreduce(excess.max(initial=0), max) <= 1:
-            return path
-        reached = f"the error is about {path.error:.1g}"
-        state = moved(state, refined(mesh, excess, mesh.degree + 1, reached))
-    raise unreached(mesh, reached)
+
+    def attempt(finer: Mesh | None) -> Attempt:
+        first = moved(state, finer) if finer else state
+        path, mesh = _follow(first, parameter, start, to, count, stop, side, petsc_options), first.solution.mesh
+        errors = [cell_errors(sample.profile)[0] for sample in path.samples]
+        errors.append(mesh.cells * on_its_mesh(path.states[-1], count)[1].max(axis=0, initial=0))
+        return Attempt(
+            path, mesh, np.max(errors, axis=0) / tol, mesh.degree + 1, lambda: f"the error is about {path.error:.1g}"
+        )
+
+    return until_resolved(attempt)
 
 
 def _follow(

@@ -4,61 +4,23 @@ from contextlib import suppress
 
 import numpy as np
 
-from rodfem.algebra import E3, Array, rotate
+from rodfem.algebra import Array
 from rodfem.analysis.consistent import make_consistent
 from rodfem.analysis.radau import Radau
 from rodfem.analysis.scales import Scales
+from rodfem.analysis.sizes import ROUNDING, Sizes
 from rodfem.analysis.timeline import Timeline
-from rodfem.discrete.gather import largest_motions
 from rodfem.discrete.profile import Interpolation, lagrange
 from rodfem.discrete.step import NODES, STAGES, START_RATE, Step
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
 from rodfem.model.values import Readings
 
-ROUNDING = 3e-13  # of the length
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
 COMFORTABLE = 12  # iterations of a step with contact, where they limit it more than its error does
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
-
-
-class Sizes:
-    """Measures changes of shape against the size of the motion so far, over the length of the rod.
-
-    Motion across the rod is measured on its own: a slight vibration matters even while the rod is paid out.
-    """
-
-    def __init__(self, system: System, x: Array, tolerance: float) -> None:
-        space, rod = system.space, system.problem.rod
-        self._distribution, self._tolerance, self._start = system.distribution, tolerance, x
-        self._positions, self._length = space.index["r"].reshape(len(space.index["r"]), -1).T.copy(), rod.length
-        tangents = np.zeros(space.size)
-        space.put(tangents, "r", rotate(space.frames(x), E3))
-        self._tangents = tangents[self._positions]
-        # Sections without inertia follow the centreline, and need no control of their own.
-        rotary = rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in system.problem.bodies)
-        # A belt can change its speed and keep its shape. And the penalty's own give is no motion worth resolving.
-        penalty = system.contacts.penalty
-        speed = max(system.contacts.speed, penalty.least_speed) if penalty else 1
-        factors = np.column_stack([space.filled({"speed": 0.1 / speed}), space.filled({"P": 0.05 * rotary})])
-        self._others = np.flatnonzero(factors.any(axis=1))
-        self._factors, self.motion = rod.length * factors[self._others], np.zeros(2)
-        self._least = max(ROUNDING, 0.03 * penalty.depth.min() / rod.length if penalty else 0)
-
-    def of(self, changes: Array) -> Array:
-        """The largest displacement, and the largest across the rod or of a rotation."""
-        sizes = largest_motions(changes, self._positions, self._tangents, self._others, self._factors) / self._length
-        return self._distribution.max(sizes)
-
-    def including(self, states: Array) -> Array:
-        return np.maximum(self.motion, self.of(states - self._start))
-
-    def allowed(self, motion: Array) -> Array:
-        whole, across = motion.tolist()
-        sizes = max(whole, across), max(across, 1e-6 * whole)
-        return np.array([max(self._tolerance * min(1, size), self._least) for size in sizes])
 
 
 class Integrator:
@@ -77,6 +39,8 @@ class Integrator:
         comm = system.problem.comm
         readings.functions = set()
         system.refresh()
+        for located in system.located.values():
+            located.read(x, slopes=False)
         functions, readings.functions = readings.functions, None
         with on_every_rank(comm):
             self._timeline = Timeline(functions, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))

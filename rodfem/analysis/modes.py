@@ -7,19 +7,20 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.analysis.neutral import Symmetries
+from rodfem.analysis.refining import Attempt, until_resolved
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.stability import Pencils, check_start, quiet
 from rodfem.analysis.steady import moved
 from rodfem.analysis.tracking import listed
-from rodfem.discrete.estimate import frequency_errors, refined, unreached
+from rodfem.discrete.estimate import frequency_errors
 from rodfem.discrete.linear import option_prefix
+from rodfem.discrete.mesh import Mesh
 from rodfem.errors import on_every_rank, warn_if_unresolved
 from rodfem.model.checks import real, whole
 from rodfem.results.modes import Modes
 from rodfem.results.state import State
 
 FEWEST_EXAMINED = 8  # modes behind a verdict on stability
-MOST_REFINEMENTS = 8
 
 
 def modes(
@@ -35,15 +36,21 @@ def modes(
     check_start(state, "modes")
     with on_every_rank(state.problem.comm):
         count, tol = None if count is None else whole(count, "count", 1), real(tol, "tol", "positive")
-    for _ in range(MOST_REFINEMENTS):
-        found, errors = on_its_mesh(state, count, petsc_options)
-        if state.problem.rod.cells is not None or count is None or found.error <= tol / 5:
-            warn_if_unresolved(found.error if count else 0, "these modes")
-            return found
-        mesh, reached = state.solution.mesh, f"the error of the eigenvalues is about {found.error:.1g}"
-        excess = 5 * mesh.cells * errors.max(axis=0) / tol
-        state = moved(state, refined(mesh, excess, 2 * mesh.degree, reached))
-    raise unreached(mesh, reached)
+    if state.problem.rod.cells is not None or count is None:
+        found = on_its_mesh(state, count, petsc_options)[0]
+        warn_if_unresolved(found.error if count else 0, "these modes")
+        return found
+
+    def attempt(finer: Mesh | None) -> Attempt:
+        nonlocal state
+        state = moved(state, finer) if finer else state
+        (found, errors), mesh = on_its_mesh(state, count, petsc_options), state.solution.mesh
+        excess = (found.error > tol / 5) * 5 * mesh.cells * errors.max(axis=0, initial=0) / tol
+        return Attempt(
+            found, mesh, excess, 2 * mesh.degree, lambda: f"the error of the eigenvalues is about {found.error:.1g}"
+        )
+
+    return until_resolved(attempt)
 
 
 def on_its_mesh(state: State, count: int | None, options: Mapping[str, Any] | None = None) -> tuple[Modes, Array]:

@@ -103,12 +103,17 @@ class Symmetries:
         self._candidates[: directions.shape[1], :3] = directions.T
         self._candidates[directions.shape[1] :][: axes.shape[1], 3:6] = axes.T
         self._candidates[6:, SPIN] = 1
+        # A round rod can turn about a clamp while its sections spin back. Any other is held by one.
+        fixed = (not len(s.free_axes) and not len(s.free_directions) for s in system.problem.supports)
+        self._clamped = len(self._candidates) < 7 and any(fixed)
         self.metric = space.node_shares * space.filled({"r": rod.length**-2, "P": 4})
 
     def none(self) -> NeutralMotions:
         return NeutralMotions(np.zeros((0, self._system.space.size)), np.zeros((0, 7)), 0, self.metric)
 
     def find(self, x: Array, loaded: bool = True) -> NeutralMotions:
+        if self._clamped:
+            return self.none()
         symmetries = self._unbroken(self._candidates, self._support_defects(x))
         for term in self._system.loads if loaded else ():
             if len(symmetries):

@@ -10,9 +10,10 @@ from rodfem.analysis.neutral import NeutralMotions, principal
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix
 from rodfem.discrete.compact import CompactMatrix
+from rodfem.discrete.effects import CELLS
 from rodfem.discrete.eigen import Krylov, Pairs, all_pairs
 from rodfem.discrete.linear import Operator
-from rodfem.discrete.system import CELLS, System
+from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError
 from rodfem.forms.fields import lobatto_rule
 

@@ -10,8 +10,8 @@ from rodfem.analysis.neutral import SPIN, Symmetries
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix, ChainSolver
 from rodfem.discrete.flow import Flow
-from rodfem.discrete.gather import combine, turn_with_frames
 from rodfem.discrete.linear import Operator
+from rodfem.discrete.loops import combine, turn_with_frames
 from rodfem.discrete.stages import Stages
 from rodfem.discrete.step import INTEGRALS, NODES, RATES, STAGES, Step
 from rodfem.discrete.system import System
@@ -65,11 +65,10 @@ class Radau:
             self._timed = system.timed()
         if system.distribution.max(float(self._timed is None)):
             self._timed = None
-        rotary = problem.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in problem.bodies)
         # A bent viscous rod resists the spin of its sections, though it has no inertia.
         curvature = np.abs(system.data["C_M"] * system.space.get(x, "M"))[:2].max(initial=0)
         resists = system.space.viscous and system.distribution.max(curvature) * scales.length > 0.1
-        self._gauges = int(not rotary and not resists and self._symmetries.allow_spin(x))
+        self._gauges = int(not problem.rotary and not resists and self._symmetries.allow_spin(x))
         quaternions = system.space.index["P"].reshape(len(system.space.index["P"]), -1).T
         self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]]
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)

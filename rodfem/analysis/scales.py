@@ -15,7 +15,7 @@ class Scales:
     applied: The sum of the sizes of the loads, with the tension that the supports impose.
     torques: The part of it that comes from moments, over the length.
     force: Those two and `ρA v²`.
-    speed: That of the flow or of an obstacle's surface, or else of waves.
+    speed: That of the flow or of an obstacle's surface, or else the `wave_speed` under that force.
     noise: The size of steps below which those that stop shrinking are rounding errors.
     units, weights: Powers of two that take the dimensions from the unknowns and the equations.
     """
@@ -42,7 +42,8 @@ class Scales:
             + (mass + system.flow.fluid_mass) * length * abs(system.flow.accelerations[0])
         )
         self.force = self.bending + self.applied + system.flow.carried(mass, np.abs(system.flow.speeds).max(), 2)
-        self.speed = system.contacts.speed or (self.force / (system.heaviest or self.force)) ** 0.5
+        self.wave_speed = (self.force / (system.heaviest or self.force)) ** 0.5
+        self.speed = system.contacts.speed or self.wave_speed
         self.twisting = 1 / (twisting * length**2) if twisting else self.force
         force, moment = self.force, self.force * length
         # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.

@@ -15,9 +15,10 @@ from rodfem.analysis.integrator import Integrator
 from rodfem.analysis.layers import expected_layers
 from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.recorder import Condition, FileName, Recorder
+from rodfem.analysis.refining import Attempt, until_resolved
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.steady import moved
-from rodfem.discrete.estimate import cell_errors, refined, unreached
+from rodfem.discrete.estimate import cell_errors
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.memory import check_memory
 from rodfem.discrete.mesh import Mesh, first_mesh
@@ -92,20 +93,24 @@ def simulate(
         warn_if_unresolved(history.state(history.end).error, "the end of the run")
         return history
     # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
-    mesh = None
-    for _ in range(MOST_RUNS):
-        history, size = _simulate(start, mesh, readings.copy(), options)
-        excess = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0) / max(
-            3 * tol * size, 1e-12
-        )
-        if problem.comm.allreduce(excess.max(initial=0), max) <= 1:
-            return history
-        mesh, reached = history.first.mesh, f"the error is about {history.error / (size or 1):.1g} of the motion"
-        mesh = refined(mesh, excess, mesh.degree + 1, reached)
-        start = moved(start, mesh) if isinstance(start, State) else start
-    failure = unreached(history.first.mesh, reached)
-    failure.history = history
-    raise failure
+    runs: list[History] = []
+
+    def attempt(finer: Mesh | None) -> Attempt:
+        first = moved(start, finer) if finer and isinstance(start, State) else start
+        history, size = _simulate(first, finer, readings.copy(), options)
+        runs[:], mesh = [history], history.first.mesh
+        errors = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0)
+
+        def reached() -> str:
+            return f"the error is about {history.error / (size or 1):.1g} of the motion"
+
+        return Attempt(history, mesh, errors / max(3 * tol * size, 1e-12), mesh.degree + 1, reached)
+
+    try:
+        return until_resolved(attempt, MOST_RUNS)
+    except SolveError as failure:
+        failure.history = failure.history or (runs[0] if runs else None)
+        raise
 
 
 def _simulate(
@@ -117,7 +122,7 @@ def _simulate(
         system, x, w = prepare(start, until, mesh, tol)
         integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
         integrator.fixed_step = step
-        statistics = Statistics(int(system.distribution.sum(system.distribution.owned_count)))
+        statistics = Statistics(system.distribution.total_count)
         history = History(Solution.of(system, integrator.x, readings, integrator.w, 0 * x), statistics)
         recorder = Recorder(history, until, output, frames, checkpoint)
         try:

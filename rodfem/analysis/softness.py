@@ -41,9 +41,10 @@ def imposed_tension(system: System) -> float:
 def first_penalty(system: System, scales: Scales, heading: int) -> Penalty:
     """So soft that a rough shape finds the obstacles, and with no friction yet."""
     sizes = _sizes(system)
-    speed = (scales.force / (system.heaviest or scales.force)) ** 0.5
     creep = np.full(len(sizes), 0.03)
-    return Penalty(FIRST_DEPTH * sizes, scales.force / sizes, creep, 1e-9 * speed, heading, engaged=0.0, loaded=0.0)
+    return Penalty(
+        FIRST_DEPTH * sizes, scales.force / sizes, creep, 1e-9 * scales.wave_speed, heading, engaged=0.0, loaded=0.0
+    )
 
 
 def in_motion(system: System, x: Array, given: Penalty | None, until: float, tol: float) -> Penalty:
@@ -61,8 +62,7 @@ def in_motion(system: System, x: Array, given: Penalty | None, until: float, tol
                 speeds.append([*Flow.steady(problem).speeds, problem.machine.surface_speed()])
     signs = set(np.sign(speeds)[:, :2].ravel().astype(int).tolist()) - {0}
     heading = signs.pop() if len(signs) == 1 and problem.machine.rough else 0
-    wave_speed = (scales.force / (system.heaviest or scales.force)) ** 0.5
-    least = max(given.least_speed, 0.1 * np.abs(speeds).max() or wave_speed)
+    least = max(given.least_speed, 0.1 * np.abs(speeds).max() or scales.wave_speed)
     return replace(given, heading=heading, least_speed=least, instant=given.instant or 1e-6 * (until - start))
 
 

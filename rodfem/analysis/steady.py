@@ -155,7 +155,7 @@ class _Solver:
         self._scales = Scales(
             self._system, self._drawn, check_steady(self._system) + softness.imposed_tension(self._system)
         )
-        self.statistics.unknowns = int(self._system.distribution.sum(self._system.distribution.owned_count))
+        self.statistics.unknowns = self._system.distribution.total_count
 
     def _solve_from(self, guess: State | Curve | _Found | None) -> None:
         system, x, found = self._system, self._drawn, _Found.of(guess) if isinstance(guess, State) else guess

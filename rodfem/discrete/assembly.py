@@ -19,7 +19,7 @@ from dolfinx import cpp
 from mpi4py import MPI
 
 from rodfem.algebra import Array
-from rodfem.discrete.gather import gather
+from rodfem.discrete.loops import gather
 from rodfem.errors import InputError
 from rodfem.forms.fields import DOMAIN, Fields, gauss_element
 

@@ -18,11 +18,11 @@ from rodfem.errors import on_every_rank
 from rodfem.forms.contact import VECTORS, Motion, Touch, contact, contact_rule, machine, touch
 from rodfem.forms.fields import gauss_rule, lobatto_rule
 from rodfem.model.machine import from_axis
-from rodfem.model.obstacles import Obstacle, unit
+from rodfem.model.obstacles import Obstacle
 from rodfem.model.values import evaluate
 
 if TYPE_CHECKING:
-    from rodfem.discrete.system import System
+    from rodfem.discrete.effects import Effects
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Contacts:
     sticking: Whether friction is a spring, as it is for small motions of a rod that nothing moves.
     """
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: Effects) -> None:
         self._system, self._machine = system, system.problem.machine
         self.terms: list[Term] = []
         self.resting, self.sticking = np.zeros(self._machine.scalars), False
@@ -134,7 +134,7 @@ class Contacts:
             "center": obstacle.center() - self._system.space.origin,
             "axis": obstacle.unit_axis,
             "velocity": obstacle.velocity() + obstacle.center.rate(penalty.instant),
-            "track": unit(obstacle.tensioner.direction) if obstacle.tensioner else np.zeros(3),
+            "track": obstacle.track,
             "radius": radius,
             "across": flank[0],
             "along": flank[1],
@@ -218,7 +218,7 @@ class Contacts:
         space, part = self._system.space, 1.0
         before, change = (space.get(z, "r").reshape(3, -1) for z in (x, -step))
         for pulley in self._machine.pulleys:
-            track = unit(pulley.tensioner.direction)[:, None] if pulley.tensioner else np.zeros((3, 1))
+            track = pulley.track[:, None]
             shifts = [z[space.index["scalars"]][self._machine.shifts.get(pulley, slice(0))].sum() for z in (x, -step)]
             start = before + space.origin[:, None] - shifts[0] * track
             arm = from_axis(pulley, start)

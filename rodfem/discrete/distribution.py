@@ -30,6 +30,11 @@ class Distribution:
         self.owned: Any = np.delete(np.arange(size, dtype=np.int32), self.ghosts) if ghost.any() else slice(size)
         self.owned_count = size - len(self.ghosts)
 
+    @property
+    def total_count(self) -> int:
+        """Of the unknowns on all ranks. Collective."""
+        return int(self.sum(self.owned_count))
+
     def bordered(self, scalars: int) -> Distribution:
         """With global scalars at the end of every rank's vector. Rank 0 owns them."""
         new = np.arange(scalars if self.comm.size > 1 else 0)

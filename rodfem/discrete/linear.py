@@ -75,7 +75,7 @@ class Operator:
         self.rows, self._columns = np.zeros((2, scalars, distribution.size), blocks.values.dtype)
         self.matrix = blocks.bordered(self.rows, self._columns)
         self.units, self.weights = (np.append(factors, np.ones(scalars)) for factors in (units, weights))
-        self._sizes = (distribution.owned_count, distribution.sum(distribution.owned_count))
+        self._sizes = (distribution.owned_count, distribution.total_count)
 
     def set_border(self, scalars: int | slice, rows: Array | None = None, columns: Array | None = None) -> None:
         """Give the equations of some global scalars, or what those add to the other equations."""

@@ -10,8 +10,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from rodfem.algebra import Array, conjugate, product, rate, rotate, unrotate, vector_part
+from rodfem.discrete.effects import CELLS
 from rodfem.discrete.profile import Profile, at_sample_points, sample_points
-from rodfem.discrete.system import CELLS, System
+from rodfem.discrete.system import System
 from rodfem.errors import on_every_rank
 from rodfem.forms.fields import AT_NODES, PROPERTIES, count, gauss_rule, layout
 from rodfem.forms.material import strains, torque_ratio

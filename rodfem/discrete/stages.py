@@ -8,8 +8,9 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.discrete.assembly import Assembler, Piece, unit_cell
-from rodfem.discrete.gather import scatter
-from rodfem.discrete.system import CELLS, System
+from rodfem.discrete.effects import CELLS
+from rodfem.discrete.loops import scatter
+from rodfem.discrete.system import System
 from rodfem.discrete.terms import Term
 from rodfem.model.values import Readings, reading
 

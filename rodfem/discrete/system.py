@@ -1,252 +1,23 @@
 """The residual and the Jacobian of a problem on a mesh."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.discrete.assembly import Piece, unit_cell
 from rodfem.discrete.chain import BlockMatrix, Refill
-from rodfem.discrete.contact import Contacts
-from rodfem.discrete.flow import Flow
-from rodfem.discrete.gather import scatter
-from rodfem.discrete.loading import Located
-from rodfem.discrete.memory import check_memory
-from rodfem.discrete.mesh import Mesh
-from rodfem.discrete.profile import at_sample_points
-from rodfem.discrete.sampling import sample, upwinding
-from rodfem.discrete.space import Space
-from rodfem.discrete.stations import Stations
-from rodfem.discrete.terms import CompiledTerm, Term, built_in, of_load
-from rodfem.errors import on_every_rank
-from rodfem.forms.elasticity import elasticity, unit_quaternions
-from rodfem.forms.fields import Fields, cell_fields, point_fields
-from rodfem.forms.inertia import body_inertia, end_flux, rotary_inertia, translational_inertia
-from rodfem.forms.relaxation import sliding, turning
-from rodfem.forms.stations import station, support
-from rodfem.forms.viscosity import viscosity, viscous_stress
-from rodfem.model.loads import Load
-from rodfem.model.matter import Body, InternalFlow
-from rodfem.model.problem import Problem
-from rodfem.model.values import calls_time
-
-CELLS = 0  # the group of the cells
-
-Reader = Callable[[], Mapping[str, Any]]  # gives the data of a term that are not those of its site
+from rodfem.discrete.effects import CELLS, Effects
+from rodfem.discrete.loops import scatter
+from rodfem.discrete.terms import Term
 
 
-@dataclass
-class Site:
-    """The cells of this rank, or one station. Every rank has every station, but assembles only its own."""
-
-    s: Array
-    piece: Piece | None
-    group: int
-    fields: Callable[[bool], Fields]  # with rates or without
-    data: dict[str, Any]
-    terms: list[tuple[Term, Reader]] = field(default_factory=list)
-
-
-@dataclass
-class Mass:
-    """The rod's own material at a site, or a fluid or a body that it carries."""
-
-    site: Site
-    rotary: bool
-    read: Reader
-
-
-class System:
+class System(Effects):
     """`F = structure + contact + factor × (inertia + loads)`.
 
     Vectors hold this rank's unknowns, with the shared ones complete. All methods are collective.
-
-    Args:
-        dynamic: Whether the forms take the rates of the unknowns, which are otherwise zero.
     """
-
-    def __init__(self, problem: Problem, mesh: Mesh, stations: Stations, flow: Flow, dynamic: bool = False) -> None:
-        self.problem, self.stations, self.flow, self._dynamic = problem, stations, flow, dynamic
-        self.structure: list[Term] = []
-        self.viscous: list[Term] = []
-        self.inertia: list[Term] = []
-        self.loads: list[Term] = []
-        self.load_readers: list[Reader] = []
-        self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
-        self.located: dict[Term, Located] = {}
-        self._support_fraction = 1.0
-        block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
-        check_memory(mesh, block, "modes" if dynamic else "a steady state")
-        with on_every_rank(problem.comm):
-            self.space = Space(problem, mesh, stations)
-            self._add_sites(mesh)
-            self._add_structure()
-            masses = self._add_inertia()
-            for load in problem.loads:
-                if isinstance(load, Load) and (dynamic or not load.needs_motion):
-                    self._add_load(load, masses)
-            self.contacts = Contacts(self)
-        self.distribution = self.space.distribution
-        # Of the rod as it is now. It serves as a scale, which need not follow a change.
-        self.heaviest = float(self.distribution.max(self.data["rhoA"].max(initial=0))) + flow.fluid_mass
-
-    def refresh(self, flow: Flow | None = None) -> None:
-        """Read the values of the model again, since a parameter or the time has changed."""
-        with on_every_rank(self.problem.comm):
-            self.reread(flow or self.flow.reread())
-
-    def reread(self, flow: Flow) -> None:
-        """The same, for a caller that will itself raise any error on every rank."""
-        grown, self.flow = flow.growth != self.flow.growth, flow
-        before, self.stations = self.stations, self.stations.reread(self.problem)
-        if self.problem.rod.twist.fixed is None:
-            self.space.read_references()
-        if grown and self._cells.piece:
-            self._cells.piece.stretch(flow.growth)
-        for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
-            changed = sample(self.space, flow, site.s, everything=grown and flow.growth == 1)
-            site.data.update(changed)
-            for term, read in site.terms:
-                term.update({**changed, **read()})
-
-    def timed(self) -> list[tuple[Term, Reader]] | None:
-        """The terms that read functions of time; None if the flow or the rod itself changes. Not collective."""
-        problem, rod = self.problem, self.problem.rod
-        if problem.speed is not None and (problem.changes_length or (rod.tapered and self.flow.speeds.any())):
-            return None
-        if calls_time(lambda: (Flow.steady(problem), rod.sample(self._cells.s, everything=False), rod.twist())):
-            return None
-        moving = calls_time(lambda: self.stations.reread(problem))
-        pairs = [pair for site in (self._cells, *self._stations.values()) for pair in site.terms if calls_time(pair[1])]
-        return pairs + [pair for site in self._supports * moving for pair in site.terms]
-
-    def _add_sites(self, mesh: Mesh) -> None:
-        space = self.space
-        piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
-        if piece:
-            piece.stretch(self.flow.growth)
-        fields = partial(cell_fields, mesh.degree, space.planar, space.viscous, self.problem.machine.scalars)
-        self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
-        self.data, self.cell_fields = self._cells.data, fields(self._dynamic)
-        self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
-        self._supports = [self._point(hold.s, space.support_group, True) for hold in self.stations.holds]
-
-    def _point(self, place: float, groups: Mapping[float, int], held: bool) -> Site:
-        rod, s, planar = self.problem.rod, np.array([[place]]), self.space.planar
-        side = 0 if rod.closed else (place == rod.length) - (place == 0)
-        data = dict(self._stations[place].data) if held else sample(self.space, self.flow, s) | {"side": side}
-        piece = unit_cell() if place in groups else None
-        return Site(s, piece, groups.get(place, CELLS), lambda rates: point_fields(planar, rates, held), data)
-
-    def _bind(self, compiled: CompiledTerm, site: Site, read: Reader = dict, **fixed: Any) -> Term:
-        ids, data = self.space.groups[site.group][0], {**site.data, **fixed, **read()}
-        site.terms.append((Term(compiled, site.piece, site.group, ids, data), read))
-        return site.terms[-1][0]
-
-    def _add_structure(self) -> None:
-        # A kernel has one quadrature rule only: FFCx can mix up the values, or the names, of two.
-        parts: list[tuple[Any, Site]] = [(elasticity, self._cells), (unit_quaternions, self._cells)]
-        self.structure += [self._bind(built_in(effect, site.fields(False)), site) for effect, site in parts]
-        self.passing_on = [self._bind(built_in(station, site.fields(False)), site) for site in self._stations.values()]
-        self.structure += self.passing_on
-        if self.space.viscous:
-            self.viscous.append(self._bind_viscous(viscosity))
-        for i, (hold, site) in enumerate(zip(self.stations.holds, self._supports, strict=True)):
-            held = {"held reaction_force": hold.directions, "held reaction_moment": hold.axes}
-            columns = {name: rows.reshape(-1, 1, 1) for name, rows in held.items()}
-            self.structure.append(self._bind(built_in(support, site.fields(False)), site, self._target(i), **columns))
-
-    def bind_to_cells(self, effect: Callable[[Any], Any], read: Reader, **fixed: Any) -> Term:
-        return self._bind(built_in(effect, self._cells.fields(self._dynamic)), self._cells, read, **fixed)
-
-    def _bind_viscous(self, effect: Callable[[Any], Any]) -> Term:
-        return self.bind_to_cells(effect, lambda: upwinding(self.space, self.flow))
-
-    @cached_property
-    def viscous_stress(self) -> Term:
-        """A term whose rows of `n` and `M` are the viscous stresses times the weights of the Gauss points."""
-        with on_every_rank(self.problem.comm):
-            return self._bind_viscous(viscous_stress)
-
-    def _carried(self, matter: InternalFlow | Body, site: Site) -> Reader:
-        return lambda: self.flow.in_place_of_the_wall(matter, site.data)
-
-    def _target(self, index: int) -> Reader:
-        def read() -> dict[str, Array]:
-            position, frame = self.stations.holds[index].target(self._support_fraction)
-            return {"position": (position - self.space.origin)[:, None, None], "frame": frame[:, None, None]}
-
-        return read
-
-    def _add_inertia(self) -> list[Mass]:
-        problem, cells = self.problem, self._cells
-        ends = [site for site in self._stations.values() if site.data["side"]]
-        masses = [Mass(cells, problem.rod.section.rhoI.may_be_nonzero, dict)]
-
-        def add(effect: Callable[[Any], Any], site: Site, matter: InternalFlow | Body | None = None) -> None:
-            read = self._carried(matter, site) if matter else dict
-            self.inertia.append(self._bind(built_in(effect, site.fields(self._dynamic)), site, read))
-            self.sources[self.inertia[-1]] = matter
-
-        if self._dynamic or problem.speed is not None or self.flow.accelerations[0]:
-            for effect in (translational_inertia, rotary_inertia)[: 1 + masses[0].rotary]:
-                add(effect, cells)
-        for site in ends if problem.speed is not None else ():
-            add(end_flux, site)
-        for load in problem.loads:
-            if isinstance(load, InternalFlow):
-                masses.append(Mass(cells, False, self._carried(load, cells)))
-                add(translational_inertia, cells, load)
-                for site in ends:
-                    add(end_flux, site, load)
-            elif isinstance(load, Body):
-                site = self._stations[self.stations.place_of[id(load)]]
-                masses.append(Mass(site, load.inertia.may_be_nonzero, self._carried(load, site)))
-                if self._dynamic:
-                    add(body_inertia, site, load)
-        return masses
-
-    def _add_load(self, load: Load, masses: list[Mass]) -> None:
-        if load.at is not None:
-            masses = [Mass(self._stations[self.stations.place_of[id(load)]], masses[0].rotary, dict)]
-        for mass in masses if load.acts_on_mass else masses[:1]:
-            compiled, values = of_load(load, mass.site.fields(self._dynamic), mass.rotary)
-            spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
-            located = Located(
-                self.space, spatial, partial(mass.site.data.get, "s"), partial(self._positions, mass.site)
-            )
-
-            def read(mass: Mass = mass, values: Any = values, turns: bool = compiled.reads("drawn")) -> dict[str, Any]:
-                drawn = {"drawn": self.problem.rod.frames(mass.site.s)} if turns else {}
-                return {**mass.read(), **drawn, **{name: value(mass.site.data["s"]) for name, value in values.items()}}
-
-            self.loads.append(self._bind(compiled, mass.site, read, **located.blank()))
-            if spatial:
-                self.located[self.loads[-1]] = located
-            self.load_readers.append(read)
-            self.sources[self.loads[-1]] = load
-
-    def _positions(self, site: Site, x: Array) -> Array:
-        space = self.space
-        if site is self._cells:
-            return at_sample_points(space.get(x, "r"))[:, :, 2:]
-        stored = x[space.groups[site.group][0][: bool(site.piece), : len(space.index["r"])]]
-        return space.embed("r", stored.T[:, :, None])
-
-    def move_supports(self, fraction: float) -> None:
-        """Put the supports this part of the way from their start to their target."""
-        if fraction != self._support_fraction:
-            self._support_fraction = fraction
-            for hold, site in zip(self.stations.holds, self._supports, strict=True):
-                for term, read in site.terms if hold.moves else ():
-                    term.update(read())
-
-    def soften(self, compliance: float) -> None:
-        """Give the rod this much axial compliance on top of its own."""
-        self.structure[0].update({"C_N": self.data["C_N"] + np.reshape([0, 0, compliance], (3, 1, 1))})
 
     def _add(
         self, blocks: Sequence[Array], weighted: Iterable[tuple[Term, float]], states: Sequence[Array], **factors: Any
@@ -319,10 +90,3 @@ class System:
 
     def add_relaxation(self, x: Array, viscosity: float) -> None:
         self._add(self.matrix.blocks, [(term, viscosity) for term in self._relaxation], [x])
-
-    @cached_property
-    def _relaxation(self) -> list[Term]:
-        with on_every_rank(self.problem.comm):
-            return [
-                self._bind(built_in(effect, self._cells.fields(False)), self._cells) for effect in (sliding, turning)
-            ]

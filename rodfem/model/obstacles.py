@@ -45,7 +45,12 @@ class Obstacle(Immutable):
 
     @property
     def unit_axis(self) -> Array:
-        return unit(self.axis)
+        return _unit(self.axis)
+
+    @property
+    def track(self) -> Array:
+        """The direction of its tensioner, or zero."""
+        return _unit(self.tensioner.direction) if self.tensioner else np.zeros(3)
 
     @property
     def free(self) -> bool:
@@ -124,9 +129,9 @@ class Pulley(Obstacle):
 
 def _direction(given: Any, name: str) -> Quantity:
     quantity = Quantity(given, name, 3)
-    unit(quantity)
+    _unit(quantity)
     return quantity
 
 
-def unit(vector: Quantity) -> Array:
+def _unit(vector: Quantity) -> Array:
     return direction(vector(), vector.name)

@@ -63,6 +63,11 @@ class Problem(Immutable):
         """The supports and the point loads."""
         return (*self.supports, *(load for load in self.loads if load.at is not None))
 
+    @property
+    def rotary(self) -> bool:
+        """Whether anything may have rotary inertia."""
+        return self.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in self.bodies)
+
     def _check_mass(self) -> None:
         section = self.rod.section
         if section.rhoA.may_be_nonzero or self.fluids or self.bodies:

@@ -9,7 +9,7 @@ import numpy as np
 from rodfem.algebra import Array, cross, dot
 from rodfem.discrete.contact import Touches
 from rodfem.errors import InputError
-from rodfem.model.obstacles import Obstacle, unit
+from rodfem.model.obstacles import Obstacle
 
 if TYPE_CHECKING:
     from rodfem.results.state import State
@@ -44,8 +44,11 @@ class Contact:
     def __init__(self, state: State, obstacle: Obstacle, touches: Touches) -> None:
         self._state, self.obstacle, self.omega, self.displacement = state, obstacle, touches.omega, touches.shift
         axis, fields, comm = obstacle.unit_axis, touches.fields, state.problem.comm
-        track = unit(obstacle.tensioner.direction) if obstacle.tensioner else np.zeros(3)
-        self.axis, self.center, self.radius = axis, obstacle.center() + touches.shift * track, obstacle.radius().item()
+        self.axis, self.center, self.radius = (
+            axis,
+            obstacle.center() + touches.shift * obstacle.track,
+            obstacle.radius().item(),
+        )
         forces = fields.pressure * fields.normal + fields.friction
         densities = [*forces, dot(axis, cross(fields.arm, forces)), dot(fields.friction, fields.slip)]
         *force, self.torque, self.power_loss = -comm.allreduce(np.sum(densities, axis=1) @ touches.weights)

@@ -7,8 +7,8 @@ import dolfinx
 import numpy as np
 import ufl
 
+from rodfem.discrete.effects import CELLS
 from rodfem.discrete.solution import Solution
-from rodfem.discrete.system import CELLS
 from rodfem.errors import InputError
 from rodfem.forms.fields import DOMAIN, CellFields, Fields
 

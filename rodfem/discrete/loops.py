@@ -1,4 +1,4 @@
-"""Loops between vectors and blocks, for which NumPy would need temporary arrays and several calls."""
+"""Small compiled loops, for which NumPy would need temporary arrays and several calls."""
 
 import numpy as np
 from numba import njit
