@@ -7,6 +7,7 @@ from machines import capstan, lay
 
 import rodfem as rf
 
+WHEELS = [rf.Pulley(ORIGIN, Z, 0.1), rf.Pulley(X, Z, 0.1)]
 LIGHT = rf.Section(EI=0.01, GJ=1, rhoA=1)
 
 
@@ -49,6 +50,16 @@ def test_capstan_law_with_its_centrifugal_term(speed, omega, sign, wrap):
     s = 0.3 + 0.05 * wrap
     assert post.pressure(s) == pytest.approx((state.tension(s) - flux) / 0.1, rel=1e-2)
     assert np.linalg.norm(post.friction(s)) == pytest.approx(0.3 * post.pressure(s), rel=1e-2)
+
+
+def test_capstan_law_for_two_turns_of_a_helix():
+    heading = np.array([0, 0.2 * np.pi, 0.02]) / np.hypot(0.2 * np.pi, 0.02)
+    start, end = np.array([(0.1, 0, 0), (0.1, 0, 0.04)])
+    curve = rf.join(rf.line(start - 0.3 * heading, start), rf.helix(0.1, 0.02, 2), rf.line(end, end + 0.3 * heading))
+    rod = rf.Rod(curve, rf.Section(EI=1e-5, GJ=1e-3, rhoA=0.1), "straight")
+    loads = [rf.Pulley(ORIGIN, Z, 0.1, 0.2), rf.Force(0, -10 * heading)]
+    state = rf.steady(rf.Problem(rod, 2, [rf.Pin(0, slides=heading), rf.Pin("end")], loads))
+    assert (state.tension("end") - 0.4) / 9.6 == pytest.approx(np.exp(0.2 * 4 * np.pi * heading[1]), rel=1e-3)
 
 
 def test_a_groove_wedges_a_round_rope():
@@ -121,6 +132,8 @@ def test_a_falling_rod_comes_to_rest_on_the_floor():
         (lambda: rf.Tensioner(X), "a force or a stiffness"),
         (lambda: rf.belt([rf.Pulley(ORIGIN, Z, 1)]), "two pulleys or more"),
         (lambda: rf.belt([rf.Pulley(ORIGIN, Z, 1), rf.Pulley(0.1 * X, Z, 0.5)]), "overlaps"),
+        (lambda: rf.steady(span(LIGHT, [rf.Pin(0)], [rf.Plane(0.3 * Y, Y)])), "0.3 deep inside Plane"),
+        (lambda: rf.steady(rf.Problem(rf.Rod(rf.belt(WHEELS), LIGHT, "straight"), loads=WHEELS)), "finite EA"),
         (lambda: rf.steady(lay(0, plane=Z)).contact(rf.Plane(ORIGIN, Y)), "not one of the obstacles"),
     ],
 )

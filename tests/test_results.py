@@ -1,13 +1,16 @@
 """Queries, tables, pictures and files."""
 
+from xml.etree import ElementTree
+
 import dolfinx
 import meshio
 import numpy as np
 import pytest
 import ufl
-from cases import ORIGIN, X, Y, Z, bend, cantilever, error, ring
+from cases import ORIGIN, X, Y, Z, bend, cantilever, error, ring, span
 
 import rodfem as rf
+from rodfem.results import export
 
 
 def test_shapes_of_answers():
@@ -100,3 +103,19 @@ def test_petsc_options_reach_the_solver(capfd):
     output = capfd.readouterr().out
     assert "SNES Function norm" in output
     assert "frontal LU" in output
+
+
+def test_a_long_rod_is_written_in_parts(tmp_path, monkeypatch):
+    state = rf.steady(span(rf.Section(EI=1, GJ=1, EA=100), [rf.Clamp(0), rf.Pin(0.5)], [rf.LineLoad(Y)], cells=10))
+    for name, part in (("whole", 10), ("parts", 5), ("uneven", 3)):
+        monkeypatch.setattr(export, "PARTS", (part, part))
+        state.save(tmp_path / f"{name}.csv")
+        state.save(tmp_path / f"{name}.vtu")
+        table, solid = (
+            np.loadtxt(tmp_path / f"{name}.csv", delimiter=",", skiprows=1),
+            meshio.read(tmp_path / f"{name}.vtu"),
+        )
+        assert table == pytest.approx(np.column_stack(list(state.table().values())))
+        pieces = ElementTree.parse(tmp_path / f"{name}.vtu").findall(".//Piece")
+        assert sum(int(piece.get("NumberOfCells")) for piece in pieces) == 16 * 200
+        assert np.unique(solid.point_data["s"]) == pytest.approx(np.linspace(0, 1, 201))

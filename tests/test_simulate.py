@@ -280,3 +280,11 @@ def test_bad_input(message, call):
 def test_motions_that_cannot_be(message, problem):
     with pytest.raises(rf.SolveError, match=message):
         rf.simulate(problem(), 1)
+
+
+def test_the_states_of_a_run_do_not_depend_on_the_order_in_which_they_are_asked_for():
+    curve = rf.Curve.from_curvature((rf.along(lambda s: 0.5 * s), 0, 0), 1)
+    rod = rf.Rod(curve, rf.Section(EI=1, GJ=1, rhoA=1), "drawn", cells=4)
+    history = rf.simulate(rf.Problem(rod, 0.5, [rf.Clamp("start")], plane=X), 0.3, 1e-4)
+    assert history.state(0.3).curvature(1)[0] == pytest.approx(0.5 * (1 - 0.15), abs=1e-3)
+    assert history.state(0).curvature([0.2, 1])[:, 0] == pytest.approx([0.1, 0.5], abs=1e-4)

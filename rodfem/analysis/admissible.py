@@ -1,7 +1,7 @@
 """Refuses problems that have no steady state, or no single one, and names the cause."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -22,6 +22,8 @@ def check_steady(system: System) -> float:
         if system.flow.speeds.any():
             _check_flow(system, extremes)
         _check_wave_speed(system, extremes)
+        if system.problem.machine:
+            _check_machine(system, extremes["C_N"][1, 2] > 0)
     return check_model(system, system.flow.speeds.any())
 
 
@@ -108,6 +110,19 @@ def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
             f"there is no steady state: the momentum flux rhoA v² = {flux:g} reaches EA = {1 / compliance:g}, so the "
             "rod would stretch without bound. Keep the speed below that of axial waves"
         )
+
+
+def _check_machine(system: System, extensible: bool) -> None:
+    machine, rod = system.problem.machine, system.problem.rod
+    if machine.driven and not machine.drivers:
+        raise InputError("torques alone do not set the steady speed of a belt: give one pulley its omega")
+    taut = rod.curve.stretch > 1 + (-TAUT if rod.curve.taut else 1e-6)
+    if rod.closed and taut and len(machine.pulleys) > 1 and not (extensible or machine.shifts):
+        raise InputError("nothing sets the tension of an inextensible belt: give it a finite EA, or a tensioner")
+    for hold, obstacle in product(system.stations.holds, machine.obstacles):
+        fixed = not (len(hold.support.free_directions) or obstacle.tensioner)
+        if fixed and (depth := obstacle.depth_of(hold.position)) > 1e-6 * rod.length:
+            raise InputError(f"{hold.support} cannot be met: it holds the rod {depth:.3g} deep inside {obstacle}")
 
 
 def _check_plane(system: System, normal: Array) -> None:

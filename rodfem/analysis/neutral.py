@@ -54,9 +54,12 @@ class NeutralMotions:
             (slide * pushes, 1e-3 * scales.applied or np.inf),
         ):
             if np.linalg.norm(part) > slack:
+                motion = self._describe(part)
                 raise InputError(
-                    f"there is no steady state: the rod is free to {self._describe(part)}, and its loads or its "
-                    "acceleration drive it to. Add a support that holds this motion, or balance the loads"
+                    f"there is no steady state: the rod is free to {motion}, and its loads or its acceleration "
+                    "drive it to. Add a support that holds this motion, or balance the loads"
+                    + "; a belt that pulleys drive takes no speed"
+                    * (motion == "run along itself")
                 )
 
     def names(self) -> list[str]:

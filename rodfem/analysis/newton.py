@@ -58,7 +58,9 @@ class Newton:
     ) -> None:
         self._system, self._statistics, self._free = system, statistics, free
         self._scales = scales
-        self._long = system.space.mesh.cells * system.space.degree > 100 and not (free or system.problem.machine)
+        # The Jacobian of a string, or of contact, changes too fast to be kept.
+        smooth = scales.force < 1e5 * scales.bending and not (free or system.problem.machine)
+        self._long = smooth and system.space.mesh.cells * system.space.degree > 100
         self._size, self._work = system.space.size, scales.force * scales.length
         self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
         self._gauges = slice(self._size, self._size + gauges)

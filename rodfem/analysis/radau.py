@@ -76,7 +76,7 @@ class Radau:
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
         self._stages, self._matrices = Stages(system, STAGES, readings), np.empty((3, len(system.matrix.values)))
         self._factorised, self.contraction = 0.0, 1.0
-        self.iterations = self.factorisations = self.effort = 0
+        self.iterations = self.effort = 0  # in all, and in the last step
 
     def set_time(self, time: float, material: Array, accelerations: Array | float = 0.0) -> Flow:
         self.readings.time = time
@@ -198,7 +198,6 @@ class Radau:
         for solver, shift in zip(self._solvers, SHIFTS, strict=True):
             solver.factorise(self._matrices, (shift / length) ** np.arange(3), self._gauge)
         self._factorised = length
-        self.factorisations += 1
 
     def _check_spin(self, residual: Array) -> None:
         if self._gauges and self._torques:

@@ -34,8 +34,6 @@ class Seating:
         self._new_solver = lambda x: stack.enter_context(closing(Gauged(system, scales, x, prefix, statistics)))
         self._heading = int(np.sign(system.flow.speeds[0])) * bool(self._machine.rough)
         stack.enter_context(np.errstate(all="ignore"))
-        if self._machine.driven and not self._machine.drivers:
-            raise InputError("torques alone do not set the steady speed of a belt: give one pulley its omega")
 
     def settle(self, x: Array, whole: bool) -> Array:
         """On soft obstacles, from a rough shape.
@@ -83,7 +81,9 @@ class Seating:
             x = self._move(x, now.towards(replace(now, depth=goal.depth, creep=goal.creep), 1 / stages))
 
     def finish(self, x: Array) -> Array:
-        self._gauged.regauge(x)
+        # A string has so little torsional stiffness that new gauges for the same motions would only set it twisting.
+        if len(self._gauged.symmetries.find(x)) != len(self._gauged.neutral):
+            self._gauged.regauge(x, afresh=True)
         found = self._solve(x, self._tolerance)
         if found is None:
             raise self._failure("converge")
@@ -121,7 +121,7 @@ class Seating:
         while grip.reach < np.inf and (loaded := self._contacts.penalty.loaded) < 1:
             goal = min(1.0, loaded + (0.45 if loaded else 0.7) * (min(grip.reach, too_much) - loaded))
             if goal < 1 and goal <= loaded * (1 + 1e-4):
-                raise grip.error(goal)
+                raise grip.error(goal) if grip.reach <= 1.05 * loaded else self._failure("take the torques")
             if goal < 1 and loaded > 0.9 * grip.reach:  # the limit is only as accurate as the penalty
                 x = self.harden(x, self.suited(x, 1e-6, 3e-6))
             before = self._contacts.penalty
@@ -142,6 +142,5 @@ class Seating:
     def _failure(self, what: str) -> SolveError:
         return SolveError(
             f"no steady state on the obstacles was found: the rod does not {what}. If it has one, it needs a drawing "
-            "or a guess nearer to it, or more cells. A belt needs a finite EA or a tensioner, and may run off "
-            "flat pulleys"
+            "or a guess nearer to it, or more cells. A belt may also run off flat pulleys that are askew"
         )

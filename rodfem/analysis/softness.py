@@ -1,4 +1,4 @@
-"""Chooses the penalty of the obstacles, and the cells near them. All is collective."""
+"""Chooses the penalty of the obstacles. All is collective."""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -96,14 +96,16 @@ class Effects:
 
     def reread(self, flow: Flow) -> None:
         """The same, for a caller that will itself raise any error on every rank."""
-        grown, self.flow = flow.growth != self.flow.growth, flow
+        grown, material = flow.growth != self.flow.growth, (flow.growth, flow.travel)
+        # Data that are as drawn are not sampled again, unless they have been otherwise in between.
+        returned, self.flow = material == (1, 0) != (self.flow.growth, self.flow.travel), flow
         before, self.stations = self.stations, self.stations.reread(self.problem)
         if self.problem.rod.twist.fixed is None:
             self.space.read_references()
         if grown and self._cells.piece:
             self._cells.piece.stretch(flow.growth)
         for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
-            changed = sample(self.space, flow, site.s, everything=grown and flow.growth == 1)
+            changed = sample(self.space, flow, site.s, everything=returned or (grown and flow.growth == 1))
             site.data.update(changed)
             for term, read in site.terms:
                 term.update({**changed, **read()})

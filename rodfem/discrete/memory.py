@@ -10,7 +10,7 @@ from rodfem.discrete.mesh import Mesh
 from rodfem.errors import InputError
 
 # Measured, for each entry of a cell's block.
-BYTES = {"a steady state": 15, "modes": 45, "a run in time": 130}
+BYTES = {"a steady state": 17, "modes": 62, "a run in time": 160}
 
 
 @cache

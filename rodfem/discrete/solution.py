@@ -19,7 +19,7 @@ _idle: dict[tuple[object, ...], System] = {}
 
 @dataclass(frozen=True)
 class Solution:
-    """It keeps no system: those are large, and hold MPI communicators, of which there are few."""
+    """It keeps no system: those are large."""
 
     problem: Problem
     mesh: Mesh

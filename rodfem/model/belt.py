@@ -75,7 +75,9 @@ def belt(
     if length is not None:
         stretch = float(sum(lengths)) / real(length, "length", "positive")
     flat = parallel and np.abs((centers - centers[0]) @ axes[0]).max() < 1e-9 * size
-    return _in_a_plane(spans, stretch) if flat else _in_space(spans, float(sum(lengths)) / stretch)
+    curve = _in_a_plane(spans, stretch) if flat else _in_space(spans, float(sum(lengths)) / stretch)
+    curve.taut = True
+    return curve
 
 
 def _draw_span(before: _Wrap, after: _Wrap) -> None:

@@ -37,6 +37,7 @@ class Curve:
     directed = False  # the user chose d1
     straight = False
     stretch = 1.0  # the length of the drawing over the unstretched one
+    taut = False  # it is drawn tight round pulleys
     analytic = True  # smooth between its joints, so that it does not limit the order of convergence
     joints: tuple[float, ...] = ()  # where pieces meet; each is a vertex of the mesh
     kinks: tuple[float, ...] = ()  # the joints at which the tangent jumps

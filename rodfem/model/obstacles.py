@@ -52,6 +52,13 @@ class Obstacle(Immutable):
         """The direction of its tensioner, or zero."""
         return _unit(self.tensioner.direction) if self.tensioner else np.zeros(3)
 
+    def depth_of(self, point: Array) -> float:
+        """How far inside a point is."""
+        offset = point - self.center()
+        height, distance = offset @ self.unit_axis, np.linalg.norm(np.cross(offset, self.unit_axis))
+        beside = self.width is not None and abs(height) > self.width / 2
+        return 0.0 if beside else float(-(self.flanks @ (distance - self.radius().item(), height)).min())
+
     @property
     def free(self) -> bool:
         """Whether the rod can turn it."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rodfem.results.state import State
 
 FEWEST_ROWS, MOST_PLOTTED = 200, 10_000
-PART = 2000  # cells
+PARTS = (2000, 20_000)  # the fewest and the most cells; between them a part is as long as the piece of a rank
 
 
 def rows(state: State, cells: slice = slice(None)) -> Array:
@@ -33,7 +33,9 @@ def rows(state: State, cells: slice = slice(None)) -> Array:
 
 def rows_in_parts(state: State) -> Iterator[Array]:
     """Each part starts where the last has ended. No rank need hold a long rod whole."""
-    return (rows(state, slice(first, first + PART)) for first in range(0, state.solution.mesh.cells, PART))
+    mesh = state.solution.mesh
+    size = min(max(-(-mesh.cells // mesh.pieces), PARTS[0]), PARTS[1])
+    return (rows(state, slice(first, first + size)) for first in range(0, mesh.cells, size))
 
 
 def rows_to_plot(state: State) -> Array:
