@@ -1,7 +1,7 @@
 """A problem with a known answer, and the ways to time rodfem on it: against Exudyn, and against its own defaults."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import COLUMNS, fastest, print_header, print_row, print_runs
 
@@ -25,6 +25,7 @@ class Contest:
     tolerances: tuple = (1e-4,)
     parameter: float | None = None  # the value of a further argument of `ours`, which may be an rf.Parameter
     exudyn_error: Callable | None = None  # where Exudyn solves a simpler model, which has its own answer
+    others: dict = field(default_factory=dict)  # further models by name, which build without arguments and may miss
 
     def time_ours(self, settings):
         seconds, result = fastest(lambda: self.ours(*settings)())
@@ -58,7 +59,10 @@ def against_exudyn(*contests):
                 "rodfem": contest.time_ours(contest.our_settings[tolerance]),
                 "Exudyn": contest.time_exudyn(contest.exudyn_settings[tolerance]),
             }
-            print_runs(f"to {tolerance:.0e}", tolerance, runs)
+            for name, build in contest.others.items():
+                seconds, result = fastest(lambda build=build: build()())
+                runs[name] = seconds, contest.error(result)
+            print_runs(f"to {tolerance:.0e}", tolerance, runs, may_miss=contest.others)
         if contest.parameter is not None:
             print_runs("to 1e-04, both models reused", 1e-4, _reused(contest, 1e-4))
 

@@ -1,5 +1,7 @@
 """B1: a belt on two pulleys, to its steady state. The error is the worse of the two span tensions, relative."""
 
+from functools import partial
+
 import exudyn_drive
 import numpy as np
 from contest import Contest
@@ -9,10 +11,13 @@ import rodfem as rf
 # Both codes converge to these, within 1e-4. Creep theory of a string gives 380.83 and 230.75.
 TENSIONS = np.array([380.88, 230.81])
 # tolerance: (cells, degree, tol)
-OURS = {1e-3: (12, 5, 3e-4)}
+OURS = {1e-3: (18, 3, 3e-4)}
 # tolerance: (cells on a wrap, vertices from either end of a span, segments of a cell, penalty, slip of full friction,
 # duration, steps, Newton's tolerance). The tensions stay within the tolerance if the run goes on.
 EXUDYN = {1e-3: (10, (0.006, 0.02, 0.06), 6, 5e8, 0.025, 0.04, 200, 1e-2)}
+# (cells, segments of a cell, penalty, slip of full friction, duration, steps, Newton's tolerance). It stays within 1e-3
+# with a longer run and with half the step, but many settings nearby are off by some percent.
+TRAVELLING = (60, 4, 5e8, 0.025, 0.03, 750, 1e-5)
 
 
 def tensions(cells, degree, tol):
@@ -36,4 +41,13 @@ def error(found):
     return np.abs(found / TENSIONS - 1).max()
 
 
-B1 = Contest("B1: the two-pulley drive", error, tensions, OURS, exudyn_drive.tensions, EXUDYN, tolerances=(1e-3,))
+B1 = Contest(
+    "B1: the two-pulley drive",
+    error,
+    tensions,
+    OURS,
+    exudyn_drive.resting_mesh,
+    EXUDYN,
+    tolerances=(1e-3,),
+    others={"Exudyn, travelling mesh": partial(exudyn_drive.travelling_mesh, *TRAVELLING)},
+)

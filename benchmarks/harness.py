@@ -1,5 +1,6 @@
 """Timing for all benchmarks: processor time on one thread, in a warm process."""
 
+import json
 import multiprocessing
 import os
 import subprocess
@@ -32,13 +33,16 @@ def fastest(job, repeats=7, budget=2.0):
     return min(first, *times), result
 
 
-def print_runs(job, tolerance, runs):
-    """A row for each solver's `(seconds, error)`. A miss of the tolerance is marked, and fails the whole command."""
+def print_runs(job, tolerance, runs, may_miss=()):
+    """A row for each solver's `(seconds, error)`. A miss of the tolerance is marked, and fails the whole command.
+
+    A solver that `may_miss` fails nothing: its ratio is then a lower bound.
+    """
     for solver, (seconds, error) in runs.items():
-        missed = not error < tolerance
-        if missed:
+        mark = "" if error < tolerance else ", not reached" if solver in may_miss else " MISSED"
+        if mark and solver not in may_miss:
             MISSES.append(f"{solver}, {job}")
-        print_row(job, solver, f"{error:.1e}" + " MISSED" * missed, f"{1e3 * seconds:.1f}", seconds / runs["rodfem"][0])
+        print_row(job, solver, f"{error:.1e}{mark}", f"{1e3 * seconds:.1f}", seconds / runs["rodfem"][0])
 
 
 def peak_memory():
@@ -53,9 +57,9 @@ def in_new_process(function, *arguments):
 
 
 def on_ranks(ranks, script):
-    """The number that a script prints. Passing os.environ leaves out what MPI has since added to this process."""
+    """The JSON that a script prints. Passing os.environ leaves out what MPI has since added to this process."""
     command = ["mpiexec", "-n", str(ranks), sys.executable, script]
-    return float(subprocess.run(command, env=os.environ, stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(subprocess.run(command, env=os.environ, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def _text(cell):
