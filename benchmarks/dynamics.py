@@ -13,7 +13,7 @@ WIRE_TIP = np.array([0.59010611, 0.72890554, 0.03435002])
 # slow at 1e-4 already, so it is judged by the answer of the simpler model.
 CABLE_TIP = np.array([0.59015185, 0.72887325, 0.03436302])
 # tolerance: (cells, degree, tol)
-WIRE_OURS = {1e-3: (1, 5, 3e-2), 1e-4: (2, 4, 3e-3), 1e-5: (2, 5, 1e-4), 1e-6: (2, 6, 3e-5)}
+WIRE_OURS = {1e-3: (1, 5, 2e-2), 1e-4: (1, 6, 2e-3), 1e-5: (1, 7, 2e-4), 1e-6: (1, 8, 1e-5)}
 # tolerance: (cells, steps, Newton's tolerance)
 WIRE_EXUDYN = {
     1e-3: (8, 600, 1e-4),
@@ -24,7 +24,7 @@ WIRE_EXUDYN = {
 
 BELT_DEFLECTION, BELT_PEAK = 0.01020813, 0.0190815
 # tolerance: (cells, degree, tol)
-BELT_OURS = {1e-3: (2, 6, 1e-3), 1e-4: (3, 6, 1e-4), 1e-5: (2, 8, 2e-6), 1e-6: (4, 6, 1e-6)}
+BELT_OURS = {1e-3: (3, 5, 1e-3), 1e-4: (4, 5, 2e-4), 1e-5: (5, 5, 1e-5), 1e-6: (6, 5, 2e-6)}
 # tolerance: (cells, steps, Newton's tolerance)
 BELT_EXUDYN = {1e-3: (10, 80, 1e-4), 1e-4: (16, 90, 1e-4), 1e-5: (28, 200, 1e-6), 1e-6: (48, 400, 1e-6)}
 

@@ -14,10 +14,10 @@ import rodfem as rf
 OURS = {
     "SPRING A": (400, 6, 1e-4),
     "SPRING B": (550, 5, 1e-4),
-    "CABLE A": (26, 6, 1e-2),
-    "CABLE B": (12, 6, 1e-2),
-    "LOOP A": (8, 6, 7e-5),
-    "LOOP B": (8, 7, 2e-5),
+    "CABLE A": (34, 5, 2e-3),
+    "CABLE B": (18, 5, 3e-3),
+    "LOOP A": (8, 6, 3e-4),
+    "LOOP B": (7, 7, 2e-4),
 }
 # (cells to a coil, load steps, Newton's tolerance) for a spring, and else (cells, steps, Newton's tolerance)
 EXUDYN = {
@@ -48,12 +48,14 @@ def cable(given, cells, degree, tol):
     return lambda: rf.simulate(rf.steady(problem), given.until, tol).state(given.until).position(given.places)
 
 
-def loop(given, cells, degree, tol):
+def loop(given, cells, degree, tol, **files):
     section = rf.Section(EI=given.EI, GJ=given.EI, EA=given.EA, rhoA=1)
     problem = rf.Problem(rf.Rod(rf.circle(1), section, "straight", cells=cells, degree=degree), given.speed)
 
     def solve():
-        history = rf.simulate(rf.steady(problem), given.until, tol, velocity=lambda s: (0, 0, given.velocity(s)))
+        history = rf.simulate(
+            rf.steady(problem), given.until, tol, velocity=lambda s: (0, 0, given.velocity(s)), **files
+        )
         return history.state(given.until).position(given.places)
 
     return solve

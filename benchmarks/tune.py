@@ -12,7 +12,8 @@ from harness import print_header, print_row
 
 import rodfem as rf
 
-LOOSENINGS = (0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 30, 100)
+LOOSENINGS = (0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 50, 100)
+MARGIN = 0.9  # of the tolerance, since other processors round differently and so choose other steps
 
 
 def _fewest_cells(meets, near):
@@ -34,13 +35,14 @@ def tune(contest, tolerance):
         contest.our_settings[tolerance],
         [],
     )
+    allowed = MARGIN * tolerance
     for degree in range(max(2, present_degree - 2), min(8, present_degree + 2) + 1):
         near = present_cells * present_degree / degree
-        if cells := _fewest_cells(lambda cells, degree=degree: error(cells, degree, tight) < tolerance, near):
+        if cells := _fewest_cells(lambda cells, degree=degree: error(cells, degree, tight) < allowed, near):
             # Coming from the tight side, so that a lucky cancellation at a loose `tol` is not taken.
             best = tight
             for tol in (float(f"{factor * tolerance:.1g}") for factor in LOOSENINGS):
-                if not max(error(cells, degree, tol), error(2 * cells, degree, tol)) < tolerance:
+                if not max(error(cells, degree, tol), error(2 * cells, degree, tol)) < allowed:
                     break
                 best = tol
             candidates.append((*contest.time_ours((cells, degree, best)), (cells, degree, best)))
