@@ -38,6 +38,7 @@ def cases(huge):
         "DEFAULTS": lambda: find("contest.against_defaults")(*contests(*SMALL)),
         "S2": lambda: find("scaling.per_unknown")(huge),
         "RANKS": lambda: find("scaling.two_ranks")(),
+        "MODEL": lambda: find("cost_model.many_ranks")(),
         "SWEEP": lambda: find("sweeps.sweep")(),
         "START": lambda: find("startup.first_answer")(),
         "CALLS": lambda: find("calls.growth")(),
@@ -50,7 +51,7 @@ def cases(huge):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases(False))}; by default all")
-    parser.add_argument("--huge", action="store_true", help="take S2 to 1e7 unknowns, for rodfem alone (12 GB)")
+    parser.add_argument("--huge", action="store_true", help="take S2 to 1e7 unknowns, for rodfem alone (8 GB)")
     arguments = parser.parse_args()
     known = cases(arguments.huge)
     chosen = [name.upper() for name in arguments.cases] or list(known)
