@@ -2,13 +2,14 @@
 
 import math
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 from dynamics import belt_problem
 from harness import fastest, print_header, print_row, timed
+from large import LOOP_A
 from vibration import running_beam
 
 import rodfem as rf
@@ -102,12 +103,14 @@ def _print_growth(folder):
 
 
 def _print_shares(folder):
-    columns = ("cells", "run, ms", "with 100 frames for ParaView", "their share", "with a checkpoint", "its share")
-    print_header("Files written during T1", *columns)
-    for cells in (10, 100):
-        options = ({}, {"output": folder / "run.pvd"}, {"checkpoint": folder / "run.npz"})
-        plain, *others = (fastest(struck(cells, **files), repeats=3, budget=1)[0] for files in options)
-        print_row(cells, 1e3 * plain, *(cell for total in others for cell in (1e3 * total, f"{1 - plain / total:.0%}")))
+    columns = ("run", "alone, ms", "with 100 frames for ParaView", "their share", "with a checkpoint", "its share")
+    print_header("Files written during a run", *columns)
+    runs = {f"T1, {cells} cells": partial(struck, cells) for cells in (10, 100)}
+    runs["LOOP A"] = partial(LOOP_A.ours, *LOOP_A.our_settings[1e-4])
+    options = ({}, {"output": folder / "run.pvd"}, {"checkpoint": folder / "run.npz"})
+    for name, prepare in runs.items():
+        plain, *others = (fastest(prepare(**files), repeats=3, budget=1)[0] for files in options)
+        print_row(name, 1e3 * plain, *(cell for total in others for cell in (1e3 * total, f"{1 - plain / total:.0%}")))
 
 
 def growth():
