@@ -140,3 +140,22 @@ def test_a_falling_rod_comes_to_rest_on_the_floor():
 def test_refusals(make, message):
     with pytest.raises(rf.InputError, match=message):
         make()
+
+
+def test_a_small_roller_pushes_square_to_a_stiff_beam():
+    """A roller of a hundredth of the length props a cantilever at 0.6137, which is no point of the first mesh."""
+    roller = rf.Pulley((0.6137, -0.01, 0), Z, 0.01)
+    state = rf.steady(
+        span(rf.Section(EI=1, GJ=1), [rf.Clamp(0)], [roller, rf.Force(1, -1e-3 * Y)], cells=None, plane=Z)
+    )
+    along, across, _ = state.contact(roller).force
+    assert across == pytest.approx(-1e-3 * (3 - 0.6137) / (2 * 0.6137), rel=0.05)
+    assert abs(along / across) < 1e-3
+
+
+def test_a_rope_that_starts_to_run_takes_its_sheave_along():
+    problem = capstan(
+        lambda t: np.sin(np.pi * min(t, 1) / 2) ** 2, section=rf.Section(EI=1e-4, GJ=1, EA=1e5, rhoA=0.1), torque=0
+    )
+    history = rf.simulate(rf.steady(problem, tol=1e-4), 1.2, 1e-3)
+    assert history.state(1.2).contact(problem.loads[-1]).omega == pytest.approx(10, rel=1e-3)

@@ -133,3 +133,8 @@ def test_plots_and_tables_show_the_obstacles():
 
 def test_a_long_stick_zone_does_not_upset_the_linear_solver():
     assert_creeps(rf.steady(drive(cells=400), tol=1e-7), 5e-4)
+
+
+def test_a_guide_leaves_a_belt_driven():
+    guide = rf.Pin(0.2, slides=(1, -0.075, 0))
+    assert_creeps(rf.steady(drive(supports=[guide])), 1e-3)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import ufl
 from cases import X, Y, Z, cantilever, elastica_tip, moving_beam, span
+from machines import drive
 from mpi4py import MPI
 
 import rodfem as rf
@@ -84,3 +85,14 @@ def test_a_rod_outside_the_mesh_of_its_field_is_refused():
     rod = rf.Rod(rf.line(X, 3 * X), rf.Section(EI=1, GJ=1), cells=2)
     with pytest.raises(rf.InputError, match="outside the mesh of the field"):
         rf.steady(rf.Problem(rod, None, [rf.Clamp(0)], [rf.LineLoad(rf.field(box_function(MPI.COMM_WORLD)))], Z))
+
+
+def test_the_weak_form_of_a_drive_has_its_obstacles():
+    weak = rf.steady(drive(cells=24), tol=1e-3).weak_form
+    rows = sum(assembled(form) for form in weak.terms.values())
+    scalars = weak.space.dofmap.list[:, -4:]
+    assert (
+        np.abs(rows[scalars].sum(axis=0)).max() < 1e-6
+    )  # each cell has a copy of the speeds, and a share of their rows
+    rows[scalars] = 0
+    assert (np.abs(rows) > 1e-6).sum() <= 10  # those of the seam's two sides

@@ -14,7 +14,7 @@ from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.system import System
-from rodfem.errors import InputError, SolveError
+from rodfem.errors import SolveError
 from rodfem.results.statistics import Statistics
 
 ON_THE_WAY = 1e-3  # the tolerance of the stages before the last

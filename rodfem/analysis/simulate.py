@@ -207,6 +207,17 @@ def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
     return system
 
 
+def _check_pace(history: History, until: float) -> None:
+    """Chatter between stick and slip can shorten the steps for good, without their ever failing."""
+    if history.first.problem.machine.rough and history.statistics.steps % 500 == 0:
+        earlier, now = history.times[[-501, -1]]
+        if now - earlier < 1e-5 * (until - now):
+            raise SolveError(
+                f"500 steps have covered only {now - earlier:.2g}, as friction chatters between stick and slip. "
+                "Use a larger tol, also for the steady state at the start, and give free pulleys their inertia"
+            )
+
+
 def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Callable[[State], Any] | None) -> None:
     start, comm = integrator.time, history.comm
     condition = stop and Condition(history, stop)
@@ -218,6 +229,7 @@ def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Cal
                 history.stop_at(time)
             recorder.update()
             bar((step.end - start) / (integrator.until - start))
+            _check_pace(history, integrator.until)
             length, loss = step.material[-1, 0] * history.first.problem.rod.length, np.diff(step.speeds[-1, :2]).item()
             if (
                 step.material[-1, 0] < SHORTEST

@@ -54,6 +54,8 @@ def in_motion(system: System, x: Array, given: Penalty | None, until: float, tol
         compliance = system.distribution.max(system.data["C_N"][2].max(initial=0))
         given = tightened(system, first_penalty(system, scales, 0), tension * compliance, tol)
         given = replace(given, pressure=(scales.applied or scales.force) / _sizes(system), engaged=1.0, loaded=1.0)
+    if not problem.machine.driven:  # a drive lives on its creep; elsewhere a sharp friction only costs steps
+        given = replace(given, creep=np.maximum(given.creep, tightened(system, given, 0.0, tol).creep))
     readings, speeds = present_readings().copy(), []
     start = readings.time
     with on_every_rank(problem.comm), reading(readings):
@@ -80,11 +82,29 @@ def tightened(system: System, penalty: Penalty, strain: float, tol: float, error
     """
     length, sizes = system.problem.rod.length, _sizes(system)
     wheels = np.array([obstacle in system.problem.machine.pulleys for obstacle in system.problem.machine.obstacles])
-    # What a belt sinks in, it loses in stretch. And its creep is the change of that stretch.
-    depth = np.where(wheels & (strain > 0), min(tol, 100 * tol * strain), tol)
+    # What a belt sinks in, it loses in stretch. And any rod creeps by the change of its stretch.
+    depth = np.where(wheels & (strain > 0) & system.problem.rod.closed, min(tol, 100 * tol * strain), tol)
     depth = np.minimum(length * np.maximum(depth, max(error, LEAST_DEPTH)), FIRST_DEPTH * sizes)
-    creep = min(3 * tol**0.5, 0.3) * np.where(wheels & (strain > 0), np.clip(strain, 1e-4, 0.03), 0.03)
+    creep = np.full(len(sizes), min(3 * tol**0.5, 0.3) * (np.clip(strain, 1e-4, 0.03) if strain else 0.03))
     return replace(penalty, depth=depth, creep=creep)
+
+
+def unresolved_touches(system: System, x: Array) -> Array:
+    """For each cell, how many times too long it is for a pulley that touches it at little more than a point.
+
+    Else that point is one of the rule, and the force has the wrong direction.
+    """
+    space, machine = system.space, system.problem.machine
+    spacings = np.diff(space.mesh.local) / space.degree
+    excess = np.zeros_like(spacings)
+    if not machine.pulleys:
+        return excess
+    contacts = system.contacts
+    for obstacle, touch, depth in zip(machine.obstacles, contacts.evaluate(x), contacts.penalty.depth, strict=True):
+        touching = touch.fields.pressure.any(axis=0).reshape(len(spacings), -1 if len(spacings) else 0)
+        if obstacle in machine.pulleys and system.distribution.sum(touching.sum()) < 2 * space.degree:
+            excess = np.maximum(excess, touching.any(axis=1) * spacings / np.sqrt(obstacle.radius().item() * depth))
+    return excess
 
 
 def typical_pressures(system: System, touches: list[Touches]) -> Array:

@@ -129,6 +129,7 @@ class _Solver:
         while True:
             mesh, (positions, frames) = self.profile.mesh, cell_errors(self.profile)
             excess = np.maximum(2 * positions / self._tol, frames / max(allowed, 10 * self._scales.noise))
+            excess = np.maximum(excess, softness.unresolved_touches(self._system, self._x))
             errors.append(self._system.distribution.max(excess.max(initial=0)))
             if errors[-1] <= 1:
                 return

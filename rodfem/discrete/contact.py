@@ -164,14 +164,18 @@ class Contacts:
         mass, damping, force = np.zeros((3, parts.scalars))
         stiffness, driven = np.ones(parts.scalars), parts.driven and not self.sticking
         tension = self.tension
-        brake = (1 - penalty.engaged) * tension / max(self.speed, penalty.least_speed)
+        speed = max(self.speed, penalty.least_speed)
+        brake = (1 - penalty.engaged) * tension / speed
         for pulley, i in parts.spins.items():
             assert pulley.torque is not None
             radius = pulley.radius().item()
             # Traces of inertia and drag give a speed to a pulley that slips, or that the rod has left.
-            rim = pulley.inertia().item() / radius**2 + 1e-6 * self._system.heaviest * length
+            rim = (
+                pulley.inertia().item() / radius**2
+                + 1e-6 * (self._system.heaviest or 1e-3 * tension / speed**2) * length
+            )
             (mass if self.sticking else damping)[i] = rim
-            stiffness[i] = brake + 1e-12 * tension / (length if self.sticking else self.speed or penalty.least_speed)
+            stiffness[i] = brake + 1e-12 * tension / (length if self.sticking else speed)
             force[i] = penalty.loaded * pulley.torque().item() / radius + brake * self.resting[i]
         for pulley, i in parts.shifts.items():
             slide = pulley.tensioner

@@ -58,6 +58,15 @@ def contact_rule(degree: int, heading: int) -> tuple[Array, Array]:
     return (1 + heading * roots[::heading]).clip(0, 2) / 2, weights[::heading]
 
 
+def rule_metadata(degree: int, heading: int) -> dict[str, Any]:
+    points, weights = contact_rule(degree, heading)
+    return {
+        "quadrature_rule": "custom",
+        "quadrature_points": points[:, None].tolist(),
+        "quadrature_weights": weights.tolist(),
+    }
+
+
 def _positive(value: Any) -> Any:
     return (value + abs(value)) / 2
 
@@ -119,13 +128,7 @@ def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], An
         if not rod.planar:  # until friction takes over, this keeps a belt from sliding off
             astray = dot(rod.part("r") - rod.data("drawn r", 3), axis)
             work -= obstacle["guide"] * found.pressure * astray * dot(axis, rod.dr)
-        points, weights = contact_rule(rod.degree, heading)
-        rule = {
-            "quadrature_rule": "custom",
-            "quadrature_points": points[:, None].tolist(),
-            "quadrature_weights": weights.tolist(),
-        }
-        return -work * ufl.Measure("dx", DOMAIN, metadata=rule)
+        return -work * ufl.Measure("dx", DOMAIN, metadata=rule_metadata(rod.degree, heading))
 
     return obstacles
 

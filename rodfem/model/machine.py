@@ -13,7 +13,7 @@ from rodfem.model.values import Number
 
 class Machine:
     """Args:
-        free_to_run: Whether the rod is a loop that has neither a set speed nor a support.
+        free_to_run: Whether the rod is a loop that has no set speed, and no support that holds it back.
 
     Attributes:
         driven: Whether the pulleys set the speed. Its first scalar is then that speed less the `nominal_speed`.

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
+from rodfem.algebra import E3, rotate
 from rodfem.errors import InputError
 from rodfem.model.checks import Immutable, direction, instance, members
 from rodfem.model.loads import Load
 from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.obstacles import Obstacle
+from rodfem.model.place import arclength
 from rodfem.model.rod import Rod
 from rodfem.model.supports import Support
 from rodfem.model.values import Quantity, Value
@@ -43,8 +45,10 @@ class Problem(Immutable):
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
         self.supports: tuple[Support, ...] = members(supports, "supports", Support, "a Clamp, Pin or Hinge")
         self.loads: tuple[AnyLoad, ...] = members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
-        obstacles = (load for load in self.loads if isinstance(load, Obstacle))
-        self.machine = Machine(obstacles, rod.curve, free_to_run=rod.closed and speed is None and not self.supports)
+        obstacles = [load for load in self.loads if isinstance(load, Obstacle)]
+        self.machine = Machine(
+            obstacles, rod.curve, bool(obstacles) and rod.closed and speed is None and self._only_guided()
+        )
         speed = self.machine.nominal_speed if self.machine.driven else speed
         self.speed = None if speed is None else _speeds(speed)
         self.plane = None if plane is None else direction(plane, "plane")
@@ -67,6 +71,14 @@ class Problem(Immutable):
     def rotary(self) -> bool:
         """Whether anything may have rotary inertia."""
         return self.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in self.bodies)
+
+    def _only_guided(self) -> bool:
+        """Whether every support slides along the rod."""
+        for support in self.supports:
+            s = np.array([arclength(support.at, self.rod.length, self.rod.closed)])
+            if not (np.abs(support.free_directions @ rotate(self.rod.curve.quaternion(s), E3)) > 0.9).any():
+                return False
+        return True
 
     def _check_mass(self) -> None:
         section = self.rod.section

@@ -52,7 +52,10 @@ class Contact:
         forces = fields.pressure * fields.normal + fields.friction
         densities = [*forces, dot(axis, cross(fields.arm, forces)), dot(fields.friction, fields.slip)]
         *force, self.torque, self.power_loss = -comm.allreduce(np.sum(densities, axis=1) @ touches.weights)
-        self.force, self.penetration = np.array(force), max(comm.allgather(-fields.gap.min(initial=0) + 0.0))
+        self.force, self.penetration = (
+            np.array(force),
+            max(comm.allgather(0.0 - fields.gap[fields.pressure > 0].min(initial=0))),
+        )
 
         pressure = fields.pressure.sum(axis=0)
         nearest = np.take_along_axis(np.vstack([fields.gap[None], fields.slip]), fields.gap.argmin(0)[None, None], 1)

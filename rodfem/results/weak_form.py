@@ -10,6 +10,7 @@ import ufl
 from rodfem.discrete.effects import CELLS
 from rodfem.discrete.solution import Solution
 from rodfem.errors import InputError
+from rodfem.forms.contact import rule_metadata
 from rodfem.forms.fields import DOMAIN, CellFields, Fields
 
 
@@ -53,9 +54,11 @@ class WeakForm:
         return self._replaced(expression, self._fields, self._data)
 
     def _bound(self, form: Any, fields: Fields, data: Mapping[str, Any]) -> Any:
-        integrals = ufl.algorithms.expand_derivatives(form).integrals()
-        domain = self.mesh.ufl_domain()
-        return ufl.Form([i.reconstruct(self._replaced(i.integrand(), fields, data), domain=domain) for i in integrals])
+        (integral,) = ufl.algorithms.expand_derivatives(form).integrals()
+        # FFCx names a rule by three digits of a hash, and on x86 those of Basix's two clash at degree 4.
+        at_nodes = integral.metadata()["quadrature_rule"] == "GLL"
+        rule = rule_metadata(fields.degree, 0) if at_nodes else integral.metadata()
+        return self._replaced(integral.integrand(), fields, data) * ufl.Measure("dx", self.mesh, metadata=rule)
 
     def _replaced(self, expression: Any, fields: Fields, data: Mapping[str, Any]) -> Any:
         symbols = {
