@@ -10,8 +10,9 @@ import rodfem as rf
 
 # Both codes converge to these, within 1e-4. Creep theory of a string gives 380.83 and 230.75.
 TENSIONS = np.array([380.88, 230.81])
-# tolerance: (cells, degree, tol)
-OURS = {1e-3: (18, 3, 3e-4)}
+# tolerance: (cells on a wrap, degree, tol). As for Exudyn, each span has a short cell at either end.
+OURS = {1e-3: (3, 3, 1.5e-4)}
+EDGE = 0.02
 # tolerance: (cells on a wrap, vertices from either end of a span, segments of a cell, penalty, slip of full friction,
 # duration, steps, Newton's tolerance). The tensions stay within the tolerance if the run goes on.
 EXUDYN = {1e-3: (10, (0.006, 0.02, 0.06), 6, 5e8, 0.025, 0.04, 200, 1e-2)}
@@ -24,17 +25,12 @@ def tensions(cells, degree, tol):
     driver = rf.Pulley((0, 0, 0), (0, 0, 1), 0.05, friction=0.4, omega=200)
     driven = rf.Pulley((0.4, 0, 0), (0, 0, 1), 0.08, friction=0.4, torque=-12)
     section = rf.Section(EI=1e-3, GJ=1e-3, EA=2e4, rhoA=0.1)
-    rod = rf.Rod(rf.belt([driver, driven], length=1.1927666), section, "straight", cells=cells, degree=degree)
+    curve = rf.belt([driver, driven], length=1.1927666)
+    ends = [0, *curve.joints, curve.length]
+    halves = [(a + EDGE, b - EDGE, *np.linspace(b, c, cells + 1)) for a, b, c in (ends[:3], ends[2:])]
+    rod = rf.Rod(curve, section, "straight", cells=[0, *halves[0], *halves[1]], degree=degree)
     problem = rf.Problem(rod, loads=[driver, driven], plane=(0, 0, 1))
-
-    def solve():
-        state = rf.steady(problem, tol=tol)
-        s = np.linspace(0, state.length, 40, endpoint=False)
-        x, y, _ = state.position(s).T
-        middles = [s[np.where(side * y > 0, np.abs(x - 0.2), np.inf).argmin()] for side in (1, -1)]
-        return state.tension(middles)
-
-    return solve
+    return lambda: rf.steady(problem, tol=tol).tension([0.85, 0.2])
 
 
 def error(found):

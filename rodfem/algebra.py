@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import ufl
+from ufl.core.expr import Expr
 
 Array: TypeAlias = npt.NDArray[Any]
 Vector: TypeAlias = Any  # a UFL expression or an array
@@ -16,8 +17,9 @@ E3 = (0.0, 0.0, 1.0)
 
 
 def vector(*components: Any) -> Vector:
-    if any(isinstance(component, ufl.core.expr.Expr) for component in components):
-        return ufl.as_vector(components)
+    for component in components:
+        if isinstance(component, Expr):
+            return ufl.as_vector(components)
     return np.array(components)
 
 

@@ -62,18 +62,14 @@ def roll_along(system: System, x: Array) -> Array:
     """The state with the speeds at which, on average, a belt slips on neither its driver nor a free pulley."""
     machine, scalars, x = system.problem.machine, system.space.index["scalars"], x.copy()
 
-    def lead(pulley: Pulley) -> float:
-        """How much faster the belt is than the rim, anticlockwise, times the radius."""
-        touches = system.contacts.evaluate(x)[machine.obstacles.index(pulley)]
+    pairs = [(driver, 0) for driver in machine.drivers[: machine.driven]] + list(machine.spins.items())
+    for pulley, i in pairs:
+        (touches,) = system.contacts.evaluate(x, only=pulley)
         fields, loads = touches.fields, touches.fields.pressure * touches.weights
-        ahead = dot(fields.slip, cross(pulley.unit_axis, fields.arm))
-        total, load = system.distribution.sum(np.array([(ahead * loads).sum(), loads.sum()]))
-        return float(total / load) if load else 0.0
-
-    for pulley, i in [(driver, 0) for driver in machine.drivers[: machine.driven]] + list(machine.spins.items()):
-        before, nudge = lead(pulley), system.contacts.speed or 1.0
-        x[scalars[i]] += nudge
-        after = lead(pulley)
-        x[scalars[i]] -= nudge * (1 if after == before else after / (after - before))
+        rim = cross(pulley.unit_axis, fields.arm) / pulley.radius().item()
+        # The slip is linear in the scalar. The belt's speed adds to it along the belt, and a spin takes from it.
+        rates = dot(fields.travel, rim) if i == 0 else -dot(rim, rim)
+        slip, rate = system.distribution.sum(np.array([(f * loads).sum() for f in (dot(fields.slip, rim), rates)]))
+        x[scalars[i]] -= slip / rate if rate else 0.0
     system.contacts.resting = x[scalars]
     return x

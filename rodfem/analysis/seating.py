@@ -55,6 +55,22 @@ class Seating:
             self._contacts.engage(replace(self._contacts.penalty, creep=creep))
         return self._load(self._move(x, replace(self._contacts.penalty, engaged=1.0)))
 
+    def at_once(self, x: Array, tol: float) -> Array | None:
+        """A belt that is drawn taut in a plane is so near its state that it can take friction and torques at once."""
+        system, curve = self._system, self._system.problem.rod.curve
+        if not (curve.taut and curve.analytic and curve.stretch > 1 and self._machine.driven) or self._machine.shifts:
+            return None
+        first = softness.first_penalty(system, self._scales, self._heading, tension=self._scales.applied)
+        self._contacts.engage(replace(first, engaged=1.0, loaded=1.0))
+        self._contacts.engage(self.suited(x, max(tol, 1e-4), 0.0))
+        self._gauged = self._new_solver(x)
+        found = self._solve(roll_along(system, x), ON_THE_WAY)
+        if found is None or Grip(system, found).slips:
+            return None
+        if not self.stages_to(self.suited(found, tol, 0.0)):  # else hardening will correct the estimated pressures
+            self._contacts.engage(self._with_pressures(found))
+        return found
+
     def resume(self, x: Array, penalty: Penalty) -> Array | None:
         """From a solution on another mesh or of a problem nearby, with softer obstacles if that needs them."""
         if len(penalty.depth) != len(self._machine.obstacles) or penalty.heading not in (0, self._heading):
@@ -70,15 +86,17 @@ class Seating:
     def suited(self, x: Array, tol: float, error: float) -> Penalty:
         return softness.tightened(self._system, self._contacts.penalty, softness.strain(self._system, x), tol, error)
 
+    def stages_to(self, goal: Penalty) -> int:
+        now = self._contacts.penalty
+        ratios = np.log([now.depth / goal.depth, now.creep / goal.creep]) / np.log([[HARDENING], [SMOOTHING]])
+        return max(0, int(np.ceil(ratios[: 1 + bool(self._machine.rough)].max() - 0.1)))
+
     def harden(self, x: Array, goal: Penalty) -> Array:
         """To the depth and the creep of a penalty."""
-        while True:
+        while stages := self.stages_to(goal):
             now = self._with_pressures(x)
-            ratios = np.log([now.depth / goal.depth, now.creep / goal.creep]) / np.log([[HARDENING], [SMOOTHING]])
-            stages = np.ceil(ratios[: 1 + bool(self._machine.rough)].max() - 0.1)
-            if stages <= 0:
-                return x
             x = self._move(x, now.towards(replace(now, depth=goal.depth, creep=goal.creep), 1 / stages))
+        return x
 
     def finish(self, x: Array) -> Array:
         # A string has so little torsional stiffness that new gauges for the same motions would only set it twisting.

@@ -38,12 +38,18 @@ def imposed_tension(system: System) -> float:
     return float(pushes or max(0.0, strain) / compliance * (rod.closed or len(system.stations.holds) > 1))
 
 
-def first_penalty(system: System, scales: Scales, heading: int) -> Penalty:
+def first_penalty(system: System, scales: Scales, heading: int, tension: float = 0.0) -> Penalty:
     """So soft that a rough shape finds the obstacles, and with no friction yet."""
     sizes = _sizes(system)
     creep = np.full(len(sizes), 0.03)
     return Penalty(
-        FIRST_DEPTH * sizes, scales.force / sizes, creep, 1e-9 * scales.wave_speed, heading, engaged=0.0, loaded=0.0
+        FIRST_DEPTH * sizes,
+        (tension or scales.force) / sizes,
+        creep,
+        1e-9 * scales.wave_speed,
+        heading,
+        engaged=0.0,
+        loaded=0.0,
     )
 
 
@@ -52,8 +58,8 @@ def in_motion(system: System, x: Array, given: Penalty | None, until: float, tol
     scales, problem = Scales(system, x, tension := imposed_tension(system)), system.problem
     if given is None:
         compliance = system.distribution.max(system.data["C_N"][2].max(initial=0))
-        given = tightened(system, first_penalty(system, scales, 0), tension * compliance, tol)
-        given = replace(given, pressure=(scales.applied or scales.force) / _sizes(system), engaged=1.0, loaded=1.0)
+        given = tightened(system, first_penalty(system, scales, 0, scales.applied), tension * compliance, tol)
+        given = replace(given, engaged=1.0, loaded=1.0)
     if not problem.machine.driven:  # a drive lives on its creep; elsewhere a sharp friction only costs steps
         given = replace(given, creep=np.maximum(given.creep, tightened(system, given, 0.0, tol).creep))
     readings, speeds = present_readings().copy(), []
@@ -108,17 +114,19 @@ def unresolved_touches(system: System, x: Array) -> Array:
 
 
 def typical_pressures(system: System, touches: list[Touches]) -> Array:
-    """The median over each contact, which the peaks at its edges do not move. Where there is none, it stays."""
-    found = system.contacts.penalty.pressure.copy()
-    for i, touch in enumerate(touches):
-        pressure = touch.fields.pressure
-        mine = np.array([pressure.ravel(), np.broadcast_to(touch.weights, pressure.shape).ravel()])
-        # A histogram, since no rank may hold the whole rod.
-        edges = found[i] * 2.0 ** np.linspace(-12, 12, 24 * 64 + 1)
-        lengths = np.cumsum(
-            system.distribution.sum(np.histogram(mine[0].clip(0, edges[-1]), edges, weights=mine[1])[0])
-        )
-        if lengths[-1] > 0:
-            middle = np.searchsorted(lengths, lengths[-1] / 2)
-            found[i] = np.sqrt(edges[middle] * edges[middle + 1])
+    """Those at which the gaps are to be zero. Where there is no contact, they stay as they are."""
+    found, problem, total = system.contacts.penalty.pressure.copy(), system.problem, system.distribution.sum
+    for i, (obstacle, touch) in enumerate(zip(problem.machine.obstacles, touches, strict=True)):
+        pressure = touch.fields.pressure.ravel()
+        lengths = np.broadcast_to(touch.weights, touch.fields.pressure.shape).ravel()
+        if problem.rod.closed and obstacle in problem.machine.pulleys:
+            # With this one the gaps cancel over the wrap, so that a belt keeps its stretch.
+            load, weighted = total(np.array([pressure @ lengths, pressure**1.5 @ lengths]))
+            found[i] = (weighted / load) ** 2 if load else found[i]
+        else:
+            # The median, which the peak at an edge does not move. From a histogram, as no rank has the whole rod.
+            edges = found[i] * 2.0 ** np.linspace(-12, 12, 24 * 64 + 1)
+            below = np.cumsum(total(np.histogram(pressure.clip(0, edges[-1]), edges, weights=lengths)[0]))
+            middle = np.searchsorted(below, below[-1] / 2)
+            found[i] = np.sqrt(edges[middle] * edges[middle + 1]) if below[-1] else found[i]
     return found

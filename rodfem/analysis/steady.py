@@ -184,8 +184,12 @@ class _Solver:
             if isinstance(guess, _Found) and guess.penalty and len(guess.scalars) == system.problem.machine.scalars:
                 x[system.space.index["scalars"]] = guess.scalars
                 seated = seating.resume(x, guess.penalty)
+            elif guess is None:
+                seated = seating.at_once(x, self._tol)
             x = seating.settle(x, whole=guess is not None) if seated is None else seated
-            goal = self._penalty or seating.suited(x, self._tol, largest_error(recover(system, x)))
+            goal = self._penalty or seating.suited(x, self._tol, 0.0)
+            if not self._penalty and seating.stages_to(goal):
+                goal = seating.suited(x, self._tol, largest_error(recover(system, x)))
             return seating.finish(seating.harden(x, goal))
 
     def _start_supports_from(self, guess: object) -> None:

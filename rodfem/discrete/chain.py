@@ -1,5 +1,6 @@
 """Matrices that are sums of dense blocks along a chain, and their direct solution on many ranks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from itertools import chain
@@ -160,14 +161,17 @@ class ChainSolver:
         if any(part is None for part in parts):
             return False
         # Unknowns that found no pivot in their piece join the interface.
-        size, groups = distribution.interface_size, []
+        size, ids, by_size = distribution.interface_size, [], defaultdict(list)
         for rank, (slots, front, _) in enumerate(parts):
-            groups.append((np.append(slots, size + np.arange(len(front) - len(slots)))[None], np.array([rank])))
-            size += len(front) - len(slots)
+            extra = len(front) - len(slots)
+            ids.append(np.append(slots, size + np.arange(extra)) if extra else slots)
+            by_size[len(front)].append(rank)
+            size += extra
+        groups = [(np.array([ids[rank] for rank in ranks]), np.array(ranks)) for ranks in by_size.values()]
         interface, weights = BlockMatrix(groups, piece.front.dtype), np.empty(size)
-        for ids, block, (_, front, row_weights) in zip(interface.groups, interface.blocks, parts, strict=True):
-            block[0], weights[ids[0]] = front, row_weights
-        self._slots, self._size = interface.groups[distribution.comm.rank][0], size
+        for (unknowns, ranks), blocks in zip(groups, interface.blocks, strict=True):
+            blocks[:], weights[unknowns] = ([parts[rank][i] for rank in ranks] for i in (1, 2))
+        self._slots, self._size = ids[distribution.comm.rank], size
         self._interface = _Elimination(interface, size, np.zeros(0, int))
         return self._interface.factorise(weights)
 

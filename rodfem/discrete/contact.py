@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -187,11 +187,11 @@ class Contacts:
         found = {"mass": mass, "damping": damping, "stiffness": stiffness, "force": force, "gauge": gauge}
         return {f"machine {name}": values for name, values in found.items()}
 
-    def evaluate(self, x: Array, *rates: Array) -> list[Touches]:
-        """For each obstacle, exactly what its terms see. Not collective."""
+    def evaluate(self, x: Array, *rates: Array, only: Obstacle | None = None) -> list[Touches]:
+        """For each obstacle or for one, exactly what its terms see. Not collective."""
         space, flow, data = self._system.space, self._system.flow.driven_by(x), self._system.data
         points, weights = contact_rule(space.degree, self.penalty.heading)
-        from_nodes, from_gauss = (lagrange(rule(space.degree)[0], points).T for rule in (lobatto_rule, gauss_rule))
+        from_nodes, from_gauss = _interpolations(space.degree, self.penalty.heading)
 
         def at_points(values: Array, nodal: bool = False) -> Array:
             values = values if nodal else np.broadcast_to(values, (len(values), *space.gauss_points.shape))
@@ -205,6 +205,8 @@ class Contacts:
         scalars, scalars_t = (z[space.index["scalars"]] for z in (x, w))
         lengths, found = flow.growth * np.outer(np.diff(space.mesh.local), weights).ravel(), []
         for i, obstacle in enumerate(self._machine.obstacles):
+            if only not in (None, obstacle):
+                continue
             parts = []
             for _, flank, probe in (pair for pair in self._pairs() if pair[0] == i):
                 values = self._obstacle(i, flank)
@@ -220,6 +222,11 @@ class Contacts:
     def clear_part(self, x: Array, step: Array) -> float:
         """The part of `x -= step` that takes no node deep into a pulley, let alone through it. Collective."""
         space, part = self._system.space, 1.0
+        reach = self._system.distribution.max(
+            np.abs(np.append(step[space.index["r"]], step[space.index["shifts"]])).max(initial=0)
+        )
+        if reach < 0.05 * min(pulley.radius().item() for pulley in self._machine.pulleys):
+            return 1.0
         before, change = (space.get(z, "r").reshape(3, -1) for z in (x, -step))
         for pulley in self._machine.pulleys:
             track = pulley.track[:, None]
@@ -233,6 +240,12 @@ class Contacts:
             hits = (b < 0) & (b * b > a * c) & _within(pulley, start)
             part = min(part, (c[hits] / (np.sqrt((b * b - a * c)[hits]) - b[hits])).min(initial=1))
         return float(-self._system.distribution.max(-part))
+
+
+@cache
+def _interpolations(degree: int, heading: int) -> list[Array]:
+    """To the points of contact, from the nodes and from the Gauss points."""
+    return [lagrange(rule(degree)[0], contact_rule(degree, heading)[0]).T for rule in (lobatto_rule, gauss_rule)]
 
 
 def _within(pulley: Obstacle, points: Array) -> Any:

@@ -32,7 +32,7 @@ class Motion(NamedTuple):
 
 class Touch(NamedTuple):
     """Forces are those on the rod, per unstretched length. `lever` and `arm` lead to the point of contact,
-    from the centreline and from the obstacle's center."""
+    from the centreline and from the obstacle's center. `travel` is its velocity at a unit speed of the rod."""
 
     gap: Any
     normal: Vector
@@ -41,6 +41,7 @@ class Touch(NamedTuple):
     friction: Vector
     lever: Vector
     arm: Vector
+    travel: Vector
 
 
 @cache
@@ -99,13 +100,14 @@ def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], p
 
     # Strains come from the material law, since r' is accurate at the Gauss points only.
     strain = times(rod["C_N"], unrotate(q, motion.n))
-    slip = relative + motion.speed * rotate(q, vector(strain[0], strain[1], 1 + strain[2]))
-    slip = slip - (obstacle["omega"] + motion.spin) * cross(axis, arm)
+    travel = rotate(q, vector(strain[0], strain[1], 1 + strain[2]))
     if probe is not None:
-        slip = slip + cross(rotate(q, motion.W + motion.speed * (rod["u0"] + times(rod["C_M"], motion.M))), lever)
+        travel = travel + cross(rotate(q, rod["u0"] + times(rod["C_M"], motion.M)), lever)
+        relative = relative + cross(rotate(q, motion.W), lever)
+    slip = relative + motion.speed * travel - (obstacle["omega"] + motion.spin) * cross(axis, arm)
     slip = slip - dot(slip, normal) * normal
     friction = -obstacle["friction"] * pressure / (dot(slip, slip) + obstacle["creep"] ** 2) ** 0.5 * slip
-    return Touch(gap, normal, pressure, slip, friction, lever, arm)
+    return Touch(gap, normal, pressure, slip, friction, lever, arm, travel)
 
 
 @cache

@@ -86,7 +86,7 @@ def _draw_span(before: _Wrap, after: _Wrap) -> None:
         before.exit = before.tangent_from(end, -1)
         after.entry = after.tangent_from(before.point(before.exit)[0], 1)
         last, end = end, after.point(after.entry)[0]
-        if np.abs(end - last).max() <= 1e-15 * after.radius:
+        if np.abs(end - last).max() <= 1e-13 * after.radius:
             return
 
 

@@ -17,6 +17,7 @@ from rodfem.algebra import (
     from_directors,
     perpendicular,
     product,
+    pure,
     rate,
     rotate,
 )
@@ -80,6 +81,7 @@ class Helical(Curve):
         self.straight, self.stretch = not darboux[:2].any(), stretch
         self._turning = float(np.linalg.norm(darboux))
         axis = darboux / (self._turning or 1)
+        self._half_turn = product(frame, pure(axis))
         sideways = cross(axis, E3)
         self._modes = stretch * rotate(frame, np.column_stack([E3, sideways, cross(axis, sideways)]))
 
@@ -89,7 +91,10 @@ class Helical(Curve):
         return (amounts.T @ self._modes.T + self.start).T
 
     def quaternion(self, s: Array) -> Array:
-        return product(self.frame, exponential(np.multiply.outer(self.darboux, s)))
+        half_angle = self._turning / 2 * s
+        return np.multiply.outer(self.frame, np.cos(half_angle)) + np.multiply.outer(
+            self._half_turn, np.sin(half_angle)
+        )
 
     def curvature(self, s: Array) -> Array:
         return np.multiply.outer(self.darboux, np.ones_like(s))
@@ -121,7 +126,7 @@ class Joined(Curve):
     """Curves end to end, each with its frames turned about the tangent by one of `spins`."""
 
     def __init__(self, pieces: Sequence[Curve], spins: Sequence[Array]) -> None:
-        self._pieces, self._spins = pieces, spins
+        self._pieces, self._spins = pieces, np.transpose(spins)
         self._starts = np.cumsum([0.0] + [piece.length for piece in pieces])
         self.length = float(self._starts[-1])
         inner = [start + s for start, piece in zip(self._starts, pieces, strict=False) for s in piece.joints]
@@ -129,22 +134,23 @@ class Joined(Curve):
         self.analytic = all(piece.analytic for piece in pieces)
         self.stretch = 1 + sum((piece.stretch - 1) * piece.length for piece in pieces) / self.length
 
-    def _by_piece(self, s: Array, size: int, sample: Callable[[Curve, Array, Array], Array]) -> Array:
-        result = np.empty((size, *s.shape))
-        owner = np.searchsorted(self._starts[1:-1], s, side="right")
-        for i in np.unique(owner):
+    def _by_piece(self, s: Array, size: int, query: str) -> tuple[Array, Array]:
+        """What the pieces answer, and the spin at each arclength."""
+        result, owner = np.empty((size, *s.shape)), np.searchsorted(self._starts[1:-1], s, side="right")
+        for i in np.flatnonzero(np.bincount(owner.ravel())).tolist():
             mine = owner == i
-            result[:, mine] = sample(self._pieces[i], self._spins[i], s[mine] - self._starts[i])
-        return result
+            result[:, mine] = getattr(self._pieces[i], query)(s[mine] - self._starts[i])
+        return result, self._spins[:, owner]
 
     def position(self, s: Array) -> Array:
-        return self._by_piece(s, 3, lambda piece, _, s: piece.position(s))
+        return self._by_piece(s, 3, "position")[0]
 
     def quaternion(self, s: Array) -> Array:
-        return self._by_piece(s, 4, lambda piece, spin, s: product(piece.quaternion(s), spin))
+        return product(*self._by_piece(s, 4, "quaternion"))
 
     def curvature(self, s: Array) -> Array:
-        return self._by_piece(s, 3, lambda piece, spin, s: rotate(conjugate(spin), piece.curvature(s)))
+        curvature, spins = self._by_piece(s, 3, "curvature")
+        return rotate(conjugate(spins), curvature)
 
 
 def first_frame(tangent: Array, d1: Any, default: Array | None = None) -> Array:

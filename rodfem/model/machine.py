@@ -58,7 +58,7 @@ def from_axis(pulley: Obstacle, points: Array) -> Array:
 
 def _sense(pulley: Pulley, curve: Curve) -> float:
     """1 if the curve passes the pulley anticlockwise, else -1."""
-    s = np.linspace(0, curve.length, 2001)
+    s = np.linspace(0, curve.length, int(min(2001, 50 + 4 * curve.length / pulley.radius().item())))
     points = curve.position(s)
     arms = from_axis(pulley, points)
     sideways = dot(pulley.unit_axis, (points.T - pulley.center()).T)

@@ -1,6 +1,6 @@
 """Rigid surfaces that a rod may touch."""
 
-from math import pi
+from math import hypot, pi
 from typing import Any
 
 import numpy as np
@@ -141,4 +141,6 @@ def _direction(given: Any, name: str) -> Quantity:
 
 
 def _unit(vector: Quantity) -> Array:
-    return direction(vector(), vector.name)
+    components = vector()
+    size = hypot(*components.tolist())
+    return components / size if size else direction(components, vector.name)
