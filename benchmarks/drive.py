@@ -11,7 +11,7 @@ import rodfem as rf
 # Both codes converge to these, within 1e-4. Creep theory of a string gives 380.83 and 230.75.
 TENSIONS = np.array([380.88, 230.81])
 # tolerance: (cells on a wrap, degree, tol). As for Exudyn, each span has a short cell at either end.
-OURS = {1e-3: (3, 3, 1.5e-4)}
+OURS = {1e-3: (3, 3, 1e-4)}
 EDGE = 0.02
 # tolerance: (cells on a wrap, vertices from either end of a span, segments of a cell, penalty, slip of full friction,
 # duration, steps, Newton's tolerance). The tensions stay within the tolerance if the run goes on.

@@ -117,5 +117,5 @@ def test_a_long_rod_is_written_in_parts(tmp_path, monkeypatch):
         )
         assert table == pytest.approx(np.column_stack(list(state.table().values())))
         pieces = ElementTree.parse(tmp_path / f"{name}.vtu").findall(".//Piece")
-        assert sum(int(piece.get("NumberOfCells")) for piece in pieces) == 16 * 200
+        assert sum(int(piece.get("NumberOfCells")) for piece in pieces) == 8 * 200
         assert np.unique(solid.point_data["s"]) == pytest.approx(np.linspace(0, 1, 201))

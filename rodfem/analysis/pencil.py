@@ -13,6 +13,7 @@ from rodfem.discrete.compact import CompactMatrix
 from rodfem.discrete.effects import CELLS
 from rodfem.discrete.eigen import Krylov, Pairs, all_pairs
 from rodfem.discrete.linear import Operator
+from rodfem.discrete.loops import contract, expand
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError
 from rodfem.forms.fields import lobatto_rule
@@ -213,14 +214,13 @@ class Pencil:
 
     def _apply(self, packed: Array) -> Array:
         """The operator whose eigenvalues are `1 / (λ − shift)`, on `x` and, at second order, `λ x / shift`."""
-        shift, count = self._factorised, len(self._active)
-        x, force = packed[:count], np.zeros(self._system.space.size)
-        self.C.add_product(self._expanded(x), force)
+        shift = self._factorised
+        distribution, (x, y, force) = self._system.distribution, np.zeros((3, self._system.space.size))
+        expand(packed, self._active, self._weights, shift, x, y)
+        self.C.add_product(distribution.add_shares(x), force)
         if self._order == 2 and self.M:
-            self.M.add_product(self._expanded(shift * (x + packed[count:])), force)
-        response = self._inverse(self._system.distribution.add_shares(force))[self._active]
-        response *= -self._weights
-        return response if self._order == 1 else np.concatenate([response, response + x / shift])
+            self.M.add_product(distribution.add_shares(y), force)
+        return contract(self._inverse(distribution.add_shares(force)), self._active, self._weights, shift, packed)
 
     def _solver(self) -> Krylov:
         size, comm = self._order * len(self._active), self._system.problem.comm

@@ -33,6 +33,7 @@ def _solid(along: dict[str, Array], outline: Outline | None, length: float) -> A
 
     sections = len(along["s"])
     rings = (outline or Tube(np.full(sections, NOMINAL_RADIUS * length), np.zeros(sections))).rings()
+    rings = rings if outline else rings[:, :, ::2]  # a nominal shape needs less detail
     corners, hollow = rings.shape[2], bool(rings[:, 0].any())
     flat = rings.reshape(2, -1, sections)[:, 0 if hollow else corners - 1 :]  # a full section has one centre
     points = along["position"][:, None] + np.einsum("ips,isk->spk", flat, [along["d1"], along["d2"]])
