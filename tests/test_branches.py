@@ -146,7 +146,8 @@ def test_a_curve_guess_picks_the_buckled_side():
         assert state.position(1) @ side == pytest.approx(2 * np.sqrt(m / 3), rel=1e-7)
 
 
-def test_a_loop_guess_need_not_share_the_frames_of_the_rod():
+@pytest.mark.parametrize("angle", range(8))
+def test_a_loop_guess_need_not_share_the_frames_of_the_rod(angle):
     problem = ring(twist=5, cells=24, supports=[rf.Clamp(1.0)])
-    state = rf.steady(problem, guess=rf.circle(1.05, d1=(1, 0, 1)))
+    state = rf.steady(problem, guess=rf.circle(1.05, d1=(np.cos(angle), 0, np.sin(angle))))
     assert error(state.curvature([0, 2, 6])[:, 2], 5 / (2 * np.pi)) < 1e-6

@@ -1,5 +1,6 @@
 """First values of the unknowns: from the drawing, from a curve, or from a state on any mesh."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -36,7 +37,9 @@ def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:
     rod, stations = system.problem.rod, system.stations
     holds = [hold for hold in stations.holds if hold.axes.any()]
     anchors = [(hold.s, hold.target(1.0)[1], hold.rotation @ rotate(hold.drawn_frame, E3)) for hold in holds]
-    twist_rate = (rod.seam_angle - frame_gap(curve) if rod.closed else rod.total_twist) / rod.length
+    # Gaps are known only up to two turns: rounding decides whether that of a circle is 2π or −2π.
+    closing = math.remainder(rod.seam_angle - rod.total_twist - frame_gap(curve), 4 * np.pi) if rod.closed else 0.0
+    twist_rate = (rod.total_twist + closing) / rod.length
     places: list[float] = []
     turns = [0.0]
     for s, frame, wound in anchors or [(0.0, rod.frames(np.array(0.0)), 0.0)]:
