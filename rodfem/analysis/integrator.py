@@ -8,7 +8,7 @@ from rodfem.algebra import Array
 from rodfem.analysis.consistent import make_consistent
 from rodfem.analysis.radau import Radau
 from rodfem.analysis.scales import Scales
-from rodfem.analysis.sizes import ROUNDING, Sizes
+from rodfem.analysis.sizes import Sizes
 from rodfem.analysis.timeline import Timeline
 from rodfem.discrete.profile import Interpolation, lagrange
 from rodfem.discrete.step import NODES, STAGES, START_RATE, Step
@@ -17,7 +17,6 @@ from rodfem.errors import InputError, SolveError, on_every_rank
 from rodfem.model.values import Readings
 
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
-NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
 COMFORTABLE = 12  # iterations of a step with contact, where they limit it more than its error does
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
@@ -52,7 +51,7 @@ class Integrator:
         self.radau = Radau(system, readings, scales, x)
         mass = system.heaviest * scales.length + sum(body.mass().item() for body in system.problem.bodies)
         self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
-        self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance), 0, np.inf
+        self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance, scales.noise), 0, np.inf
         self._start, self._all_jumps = (self.time, self.material), list(self.jumps)
         # Where the steps are long or the motion has kinks, a cubic extrapolates more safely than all nodes do.
         self._guess_from = [0, 2, 3, 5] if tolerance > 3e-4 or system.problem.machine else list(range(STAGES + 1))
@@ -126,18 +125,7 @@ class Integrator:
     def attempt(self, end: float) -> tuple[Step | None, float]:
         """The step to a time, and its estimated error over the allowed one."""
         guess, sizes = self._guess(end), self.sizes
-        allowed = np.maximum(NEWTON * sizes.allowed(sizes.including(guess[-1:])), ROUNDING / 30)
-        system, slack = self._system, np.inf
-        if system.problem.machine.rough:  # friction turns on the velocity
-            slack = 0.1 * system.contacts.least_creep
-            allowed = np.minimum(allowed, max(ROUNDING, slack * (end - self.time) / system.problem.rod.length))
-
-        def error_of(change: Array) -> float:
-            spins = system.space.index["spins"]
-            return max(
-                *(sizes.of(change) / allowed).tolist(), np.abs(change[:, spins]).max() / slack if len(spins) else 0
-            )
-
+        error_of = sizes.for_iteration(guess[-1], end - self.time)
         step = self.radau.step(self.time, end, guess, self.w, self.material, error_of)
         if step is None or step.material[:, 0].min() <= 0:
             return None, np.inf

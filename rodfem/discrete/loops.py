@@ -24,12 +24,12 @@ def scatter(ids: Array, entries: Array, size: int) -> Array:
 
 
 @njit(cache=True)
-def largest_motions(changes: Array, positions: Array, tangents: Array, others: Array, factors: Array) -> Array:
-    """Over the rows of `changes`: the largest displacement, and the largest across the tangents.
+def largest_motions(changes: Array, positions: Array, tangents: Array, frames: Array) -> tuple[float, float, float]:
+    """Over the rows of `changes`: the largest displacement, that across the tangents, and the change of a quaternion.
 
-    Each of the `others` counts towards both, times its row of `factors`. What is not a number counts as infinite.
+    What is not a number counts as infinite.
     """
-    moved = across = check = 0.0
+    moved = across = turned = check = 0.0
     for change in changes:
         for node in range(len(positions)):
             along = 0.0
@@ -39,10 +39,9 @@ def largest_motions(changes: Array, positions: Array, tangents: Array, others: A
             for i in range(positions.shape[1]):
                 moved = max(moved, abs(change[positions[node, i]]))
                 across = max(across, abs(change[positions[node, i]] - along * tangents[node, i]))
-        for k in range(len(others)):
-            size = abs(change[others[k]])
-            moved, across = max(moved, size * factors[k, 0]), max(across, size * factors[k, 1])
-    return np.array([moved, across]) if np.isfinite(check) else np.full(2, np.inf)
+        for unknown in frames:
+            turned = max(turned, abs(change[unknown]))
+    return (moved, across, turned) if np.isfinite(check) else (np.inf, np.inf, np.inf)
 
 
 @njit(cache=True, fastmath={"contract"})
