@@ -10,8 +10,8 @@ from rodfem.analysis.radau import Radau
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.sizes import Sizes
 from rodfem.analysis.timeline import Timeline
-from rodfem.discrete.profile import Interpolation, lagrange
-from rodfem.discrete.step import NODES, STAGES, START_RATE, Step
+from rodfem.discrete.profile import lagrange
+from rodfem.discrete.step import NODES, STAGES, START_RATE, Interpolation, Step, node_times
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
 from rodfem.model.values import Readings
@@ -98,7 +98,7 @@ class Integrator:
             left, self._length = goal - self.time, min(self._length, self.longest)
             end = goal if left < 1.1 * self._length else self.time + min(self._length, left / 2)
             length = end - self.time
-            times = np.append(self.time + length * NODES[:-1], end)
+            times = node_times(self.time, end)
             misfit = self._system.distribution.max(self._timeline.misfit(times)) / (10 * self._tolerance)
             if misfit > 1 or self._shrinking(length) > 1:
                 self._length = length * (0.5 if misfit <= 1 else max(0.3, 0.8 * misfit ** (-1 / (STAGES + 1))))

@@ -1,5 +1,6 @@
 """One implicit time step, by simplified Newton iteration on the chain solver."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,9 +12,9 @@ from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix, ChainSolver
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import Operator
-from rodfem.discrete.loops import combine, turn_with_frames
 from rodfem.discrete.stages import Stages
-from rodfem.discrete.step import INTEGRALS, NODES, RATES, STAGES, Step
+from rodfem.discrete.step import INTEGRALS, RATES, STAGES, Step, node_times
+from rodfem.discrete.step_loops import combine, couple, decouple, fill_states, turn, turns_since
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.loads import Load
@@ -24,35 +25,35 @@ _ROOTS, _VECTORS = np.linalg.eig(RATES)
 _KEPT = np.argsort(_ROOTS.imag)[STAGES // 2 :]
 SHIFTS, _INTO = _ROOTS[_KEPT], np.linalg.inv(_VECTORS)[_KEPT]
 _BACK = _VECTORS[:, _KEPT] * np.where(SHIFTS.imag > 0, 2, 1)
-_INTO_PARTS = [np.column_stack([row.real, row.imag]) for row in _INTO[1:]]
-_BACK_PARTS = np.hstack([_BACK[:, :1].real, np.ascontiguousarray(_BACK[:, 1:].conj()).view(float)])
 MOST_ITERATIONS = 12
 SLOW = 0.1  # a rate of convergence at which new factors, worth about ten iterations, pay
 _MIDDLE_LAST = sorted(range(STAGES), key=lambda stage: stage == STAGES // 2)
 
 
 class Shifted:
-    """Solves with a sum of `K`, `C` and `M`, the spin of massless sections held. All methods are collective."""
+    """Solves with a sum of `K`, `C` and `M`, the spin of massless sections held. All methods are collective.
+
+    Attributes:
+        bordered: The solver whose right side goes on with the spin that is to be taken away.
+    """
 
     def __init__(self, system: System, scales: Scales, gauges: int, kind: type) -> None:
-        self._size, self._padding = system.space.size, np.zeros(gauges)
+        self._padding = np.zeros(gauges)
         self._work = scales.force * scales.length
         self._operator = Operator(
             BlockMatrix(system.space.groups, kind), system.distribution, gauges, scales.units, scales.weights
         )
-        self._solver = ChainSolver(self._operator.matrix, self._operator.distribution, self._operator.weights)
+        self.bordered = ChainSolver(self._operator.matrix, self._operator.distribution, self._operator.weights)
 
     def factorise(self, matrices: Array, factors: Array, gauge: Array) -> None:
         values = self._operator.matrix.values
         combine(matrices, factors if np.iscomplexobj(values) else factors.real.astype(float), values)
         if len(gauge):
             self._operator.set_border(slice(None), gauge, self._work * gauge)
-        self._solver.factorise()
+        self.bordered.factorise()
 
     def solve(self, rhs: Array) -> Array:
-        """The right side may go on with the spin that is to be taken away."""
-        whole = rhs if len(rhs) == self._size + len(self._padding) else np.append(rhs, self._padding)
-        return self._solver.solve(whole)[: self._size]
+        return self.bordered.solve(np.append(rhs, self._padding))[: len(rhs)]
 
 
 class Radau:
@@ -70,7 +71,7 @@ class Radau:
         resists = system.space.viscous and system.distribution.max(curvature) * scales.length > 0.1
         self._gauges = int(not problem.rotary and not resists and self._symmetries.allow_spin(x))
         quaternions = system.space.index["P"].reshape(len(system.space.index["P"]), -1).T
-        self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]]
+        self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]].astype(np.uint32)
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
@@ -117,9 +118,7 @@ class Radau:
         errors: list[float] = []
         mixing = Mixing(self.system.distribution, self.scales.measures) if self.system.problem.machine else None
         for iteration in range(MOST_ITERATIONS * (2 if mixing else 1)):
-            np.add(x, changes, out=states[0])
-            np.matmul(rates, changes, out=states[1])
-            np.matmul(rates, states[1] - w, out=states[2])
+            fill_states(x, w, changes, rates, states)
             if not iteration:
                 self._prepare(step, states)
             elif mixing and iteration % 8 == 7:
@@ -132,14 +131,14 @@ class Radau:
             error = error_of(correction)
             errors.append(error)
             stuck = iteration > 7 and error > errors[0] / 10 if mixing else iteration > 2 and error > max(1, errors[-2])
-            if stuck or not np.isfinite(error):
+            if stuck or not math.isfinite(error):
                 break
             # The forces lag behind the shape, so the first two corrections tell nothing of the rate.
             self.contraction = min(error / errors[-2], 0.9) if iteration > 1 and errors[-2] else 0.0
             left = error * (self.contraction / (1 - self.contraction) if iteration > 1 and not mixing else 1)
             if left <= 1 and (iteration or not error):
-                step.x = np.vstack([x, x + changes])
-                step.w[1:] = RATES @ changes / length
+                fill_states(x, w, changes, rates, states)
+                step.x[1:], step.w[1:] = states[0], states[1]
                 self._check_spin(residuals[-1])
                 self.effort = iteration + 1
                 return step
@@ -149,16 +148,15 @@ class Radau:
     def _correction(self, residuals: Array, changes: Array, stages: Array) -> Array:
         """The Jacobian is taken to turn with each section. A taut rod is far stiffer against tilting one than
         against spinning it, and the slightest mixture of the two would keep the iteration from converging."""
-        residuals = residuals.copy()
-        turn_with_frames(residuals, stages, self._linearised_at, self._nodes, True)
+        turns, residuals = turns_since(self._linearised_at, stages, self._nodes), residuals.copy()
+        turn(residuals, turns, self._nodes, -1.0)
         if self._gauges:
             residuals = np.hstack([residuals, self.system.distribution.dot(changes, self._gauge)])
-        # Real products, with the real and imaginary parts of each complex system side by side.
-        parts = [self.real.solve(_INTO[0].real @ residuals)[:, None]]
-        for solver, into in zip(self._solvers[1:], _INTO_PARTS, strict=True):
-            parts.append(solver.solve((residuals.T @ into).view(complex)[:, 0]).view(float).reshape(-1, 2))
-        correction = _BACK_PARTS @ np.hstack(parts).T
-        turn_with_frames(correction, stages, self._linearised_at, self._nodes, False)
+        parts = decouple(residuals, _INTO)
+        for solver, part in zip(self._solvers, (parts[0].real, *parts[1:]), strict=True):
+            part[:] = solver.bordered.solve(part)
+        correction = couple(parts, _BACK, changes.shape[1])
+        turn(correction, turns, self._nodes, 1.0)
         return correction
 
     def _flows(self, start: float, end: float, material: Array) -> tuple[Array, Array]:
@@ -167,7 +165,7 @@ class Radau:
         self._present = [self.system.flow] * (STAGES + 1)
         if self._timed is None and (problem.speed is not None or problem.fluids):
             with on_every_rank(problem.comm):
-                for i, time in enumerate(np.append(start + (end - start) * NODES[:-1], end).tolist()):
+                for i, time in enumerate(node_times(start, end).tolist()):
                     self.readings.time = time
                     self._present[i] = Flow.steady(problem)
             speeds = np.array([flow.all_speeds for flow in self._present])

@@ -24,6 +24,7 @@ from rodfem.discrete.memory import check_memory
 from rodfem.discrete.mesh import Mesh, first_mesh
 from rodfem.discrete.solution import Solution, keep_for_reuse
 from rodfem.discrete.stations import Stations
+from rodfem.discrete.step import Step
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import function, instance, real, whole
@@ -218,6 +219,15 @@ def _check_pace(history: History, until: float) -> None:
             )
 
 
+def _check_length(step: Step, drawn: float, until: float) -> None:
+    length, loss = step.material[-1, 0] * drawn, np.diff(step.speeds[-1, :2]).item()
+    if length <= loss * (until - step.end) * (1 + 1e-9):
+        raise SolveError(
+            f"the length of the rod reaches zero at about t = {step.end + length / loss:.6g}, and only "
+            f"{length:.3g} is left. End the run before that, with until or stop"
+        )
+
+
 def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Callable[[State], Any] | None) -> None:
     start, comm = integrator.time, history.comm
     condition = stop and Condition(history, stop)
@@ -230,13 +240,5 @@ def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Cal
             recorder.update()
             bar((step.end - start) / (integrator.until - start))
             _check_pace(history, integrator.until)
-            length, loss = step.material[-1, 0] * history.first.problem.rod.length, np.diff(step.speeds[-1, :2]).item()
-            if (
-                step.material[-1, 0] < SHORTEST
-                and length <= loss * (integrator.until - step.end) * (1 + 1e-9)
-                and not history.stopped
-            ):
-                raise SolveError(
-                    f"the length of the rod reaches zero at about t = {step.end + length / loss:.6g}, and only "
-                    f"{length:.3g} is left. End the run before that, with until or stop"
-                )
+            if step.material[-1, 0] < SHORTEST and not history.stopped:
+                _check_length(step, history.first.problem.rod.length, integrator.until)

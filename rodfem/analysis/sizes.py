@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rodfem.algebra import E3, Array, rotate
-from rodfem.discrete.loops import largest_motions
+from rodfem.discrete.step_loops import largest_motions
 from rodfem.discrete.system import System
 
 ROUNDING = 3e-13  # of the length
@@ -26,9 +26,10 @@ class Sizes:
         space, rod, self._system = system.space, system.problem.rod, system
         self._tolerance, self._start = tolerance, x
         self._positions, self._length = space.index["r"].reshape(len(space.index["r"]), -1).T.copy(), rod.length
+        self._positions = self._positions.astype(np.uint32)
         tangents = np.zeros(space.size)
         space.put(tangents, "r", rotate(space.frames(x), E3))
-        self._tangents, self._frames = tangents[self._positions], np.unique(space.index["P"])
+        self._tangents, self._frames = tangents[self._positions], np.unique(space.index["P"]).astype(np.uint32)
         # Sections without inertia follow the centreline, so their error in time needs no control of its own.
         self._turning = 0.05 * system.problem.rotary
         # But the iteration must settle them too: in a string it can lose the frames while the positions converge.
@@ -44,7 +45,7 @@ class Sizes:
         sizes = [moved / self._length, max(across / self._length, self._turning * turned), turned]
         for unknown in self._system.space.index["speed"].tolist():
             sizes[0] = max(sizes[0], np.abs(changes[:, unknown]).max() / self._speed)
-        return self._system.distribution.max(sizes).tolist()
+        return sizes if self._system.problem.comm.size == 1 else self._system.distribution.max(sizes).tolist()
 
     def of(self, changes: Array) -> Array:
         """The largest displacement, and the largest across the rod or of a rotation."""

@@ -172,7 +172,7 @@ class Assembler:
     """
 
     def __init__(self, kernel: Kernel, piece: Piece, ids: Array) -> None:
-        self._kernel, self._piece, self._ids = kernel, piece, np.ascontiguousarray(ids, dtype=np.int32)
+        self._kernel, self._piece, self._ids = kernel, piece, np.ascontiguousarray(ids, dtype=np.int32).view(np.uint32)
         self._cells = np.zeros((piece.count, sum(size for _, size in kernel.coefficients)))
         self._constants = np.zeros(sum(size for _, size in kernel.constants))
         self._views: dict[str, Array] = {}

@@ -17,6 +17,10 @@ Group = tuple[Array, Array]  # the unknowns of equal-sized blocks, as rows, and 
 Refill = Callable[[], Iterator[int]]  # fills a matrix run by run, and yields how many of its first blocks are done
 
 
+def _joined(groups: Sequence[Array]) -> Array:
+    return np.concatenate([np.zeros(0, np.int32), *groups], axis=None, dtype=np.int32)
+
+
 class BlockMatrix:
     """This rank's part of a matrix: dense blocks of any size, and dense borders for its last unknowns.
 
@@ -27,7 +31,7 @@ class BlockMatrix:
     def __init__(self, groups: Sequence[Group], dtype: Any = np.float64, held: int | None = None) -> None:
         """With `held`, only so many blocks of the first group are there at a time, and it can only be factorised."""
         self.groups = [ids for ids, _ in groups]
-        self.ids = np.concatenate([np.zeros(0, np.int32), *(ids.ravel() for ids in self.groups)], dtype=np.int32)
+        self.ids = _joined(self.groups)
         counts = [len(ids) if i or not held else min(len(ids), held) for i, ids in enumerate(self.groups)]
         ends = np.cumsum([0] + [count * ids.shape[1] ** 2 for count, ids in zip(counts, self.groups, strict=True)])
         self.values, self.blocks, offsets = np.zeros(ends[-1], dtype), [], [np.zeros(0, int)]
@@ -74,7 +78,7 @@ class _Elimination:
 
     def __init__(self, matrix: BlockMatrix, size: int, kept: Array) -> None:
         self.matrix, self.kept = matrix, kept
-        is_kept = np.zeros(size, bool)
+        self._arrivals, is_kept = _joined([np.sort(ids) for ids in matrix.groups]), np.zeros(size, bool)
         is_kept[kept] = True
         self._last, widest = frontal.lifetimes(matrix.ids, matrix.table, is_kept)
         self._last[size - len(matrix.border_rows) :] = len(matrix.table) - 1
@@ -94,8 +98,9 @@ class _Elimination:
         places, counts, first = np.full((2, len(weights)), -1, np.int32), np.zeros(4, np.int64), -1
         for last in chain((matrix.rows_of_first[done] for done in (refill() if refill else ())), [len(matrix.table)]):
             status = frontal.factorise(
-                *(matrix.ids, matrix.table, matrix.values, self._last, matrix.border_rows, matrix.border_columns),
-                *(weights, front, rows, columns, self._pivots, self._inverses, self._entries, self._indices),
+                *(matrix.ids, self._arrivals, matrix.table, matrix.values, self._last),
+                *(matrix.border_rows, matrix.border_columns, weights),
+                *(front, rows, columns, self._pivots, self._inverses, self._entries, self._indices),
                 *(places, counts, first, last),
             )
             if status != frontal.GOES_ON:

@@ -38,6 +38,7 @@ def lifetimes(ids: Array, blocks: Array, kept: Array) -> tuple[Array, int]:
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
 def factorise(
     ids: Array,
+    arrivals: Array,
     blocks: Array,
     values: Array,
     last: Array,
@@ -59,6 +60,7 @@ def factorise(
     """Add the blocks from `first`, which is -1 at the start, to `stop`. Returns `GOES_ON`, `SINGULAR` or `FULL`.
 
     Args:
+        arrivals: The `ids` of each block in the order in which they enter the front. The last are eliminated first.
         blocks: For each block, its start in `ids`, its size and its start in `values`.
         border_rows, border_columns: Dense rows and columns of the last unknowns.
         weights: Factors that make the rows comparable in the choice of pivots.
@@ -81,7 +83,7 @@ def factorise(
             if b >= 0
             else np.arange(size - borders, size).astype(ids.dtype)
         )
-        for unknown in block:
+        for unknown in arrivals[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]] if b >= 0 else block:
             if row_of[unknown] < 0:
                 row_of[unknown] = column_of[unknown] = n
                 rows[n] = columns[n] = unknown

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre, polynomial
+from numpy.polynomial import legendre
 
 from rodfem.algebra import Array, dot, product
 from rodfem.discrete.mesh import Mesh
@@ -28,18 +28,6 @@ def lagrange(points: Array, at: Array, order: int = 0) -> Array:
     """The matrix from values at points in [0, 1] to their polynomial, or a derivative of it, at others."""
     coefficients = legendre.legder(_coefficients(points), order, scl=2)
     return legendre.legvander(2 * at - 1, len(coefficients) - 1) @ coefficients
-
-
-class Interpolation:
-    """`lagrange` for a few fixed points, and many calls."""
-
-    def __init__(self, points: Array, order: int = 0) -> None:
-        self._coefficients = polynomial.polyder(
-            np.linalg.inv(polynomial.polyvander(2 * points - 1, len(points) - 1)), order, 2
-        )
-
-    def __call__(self, at: Array) -> Array:
-        return np.vander(2 * at - 1, len(self._coefficients), increasing=True) @ self._coefficients
 
 
 @cache

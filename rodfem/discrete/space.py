@@ -1,6 +1,6 @@
 """The numbering of a rank's unknowns: along its cells, then those of its stations, supports and machine."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from rodfem.forms.fields import (
 )
 from rodfem.model.machine import Machine
 from rodfem.model.problem import Problem
+
+FILLING = ("n", "P", "M", "multiplier", "r")  # from the unknown whose elimination fills the factors most to the least
 
 
 class Space:
@@ -56,7 +58,8 @@ class Space:
         stride, vertex = degree * (per_node + per_point) + per_vertex - per_node, np.arange(per_vertex)
         # Basix puts both vertices first. Here the second follows the inside, as the first of the next cell.
         node, upwind = np.split(vertex, [per_node])
-        in_cell = np.concatenate([node, stride + node, np.arange(per_vertex, stride), upwind, stride + upwind])
+        inside = per_vertex + _numbers_inside(degree, self.planar)
+        in_cell = np.concatenate([node, stride + node, inside, upwind, stride + upwind])
         ids = np.add.outer(stride * np.arange(cells), in_cell, dtype=np.int32, casting="unsafe")
         wraps = closed and mesh.pieces == 1
         if wraps:
@@ -178,6 +181,16 @@ class Space:
 
     def read_references(self) -> None:
         self.node_references = self.rod.reference_frames(self.nodes)
+
+
+@cache
+def _numbers_inside(degree: int, planar: bool) -> Array:
+    """For the entries of a cell that are at no vertex. The solver eliminates from the highest number down."""
+    ranks = [
+        np.tile([FILLING.index(name) for name, slots in layout(names, planar).items() for _ in slots], points)
+        for names, points in ((AT_NODES, degree - 1), (AT_GAUSS_POINTS, degree))
+    ]
+    return np.argsort(np.argsort(np.concatenate(ranks), kind="stable"))
 
 
 def _applied(matrix: Array, vectors: Array) -> Array:

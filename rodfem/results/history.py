@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pickle
 import tempfile
 from array import array
 from bisect import bisect_left
@@ -38,13 +37,12 @@ class History:
         self.first, self.statistics, self.stopped = first, statistics, False
         self.comm = first.problem.comm
         self._store = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
-        self._times, self._offsets = array("d", [first.readings.time]), array("q", [0])
+        self._times, self._step_bytes = array("d", [first.readings.time]), 0
 
     def append(self, step: Step) -> None:
         with on_every_rank(self.comm):
-            self._store.seek(self._offsets[-1])
-            pickle.dump(step, self._store, pickle.HIGHEST_PROTOCOL)
-        self._offsets.append(self._store.tell())
+            self._store.seek(self._step_bytes * (len(self._times) - 1))
+            self._step_bytes = self._store.write(step.to_array())
         self._times.append(step.end)
         self.statistics.steps += 1
 
@@ -56,8 +54,8 @@ class History:
         return ((self._step(i), self._times[i + 1]) for i in range(len(self._times) - 1))
 
     def _step(self, index: int) -> Step:
-        self._store.seek(self._offsets[index])
-        return pickle.load(self._store)
+        self._store.seek(self._step_bytes * index)
+        return Step.from_array(np.frombuffer(self._store.read(self._step_bytes)), len(self.first.x))
 
     @property
     def times(self) -> Array:
