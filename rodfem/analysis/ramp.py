@@ -43,7 +43,7 @@ class Ramp:
             self._give = 1e-4 / scales.force
         with self._solver(x):
             start = self._small_support_motion() * (0.5 if self._give else 1)
-            if scales.force > STRING * scales.bending:
+            if scales.force * (self._extent(x) if stress_free else 1) > STRING * scales.bending:
                 # A string takes its loads at once, unless they would buckle it on the way.
                 if (found := self._creep(x, start, patient=False)) is not None:
                     return self._follow(found, start)
@@ -125,6 +125,11 @@ class Ramp:
     def _settle(self, x: Array, fraction: float) -> Array:
         found = self._correct(x, fraction, 0.1)
         return self._relax(x, fraction) if found is None else found
+
+    def _extent(self, x: Array) -> float:
+        """The lever of the loads, over the length. That of a coil is short, so it is far from being a string."""
+        distances = np.linalg.norm(x[self._system.space.index["r"]], axis=0)
+        return self._system.distribution.max(distances.max(initial=0)) / self._scales.length
 
     def _small_support_motion(self) -> float:
         """The fraction up to which the supports can be put in place at once."""
