@@ -12,8 +12,8 @@ import rodfem as rf
 
 # (cells, degree, tol)
 OURS = {
-    "SPRING A": (400, 6, 1e-4),
-    "SPRING B": (550, 5, 1e-4),
+    "SPRING A": (514, 5, 1e-4),
+    "SPRING B": (589, 5, 1e-4),
     "CABLE A": (34, 5, 2e-3),
     "CABLE B": (18, 5, 3e-3),
     "LOOP A": (8, 6, 3e-4),

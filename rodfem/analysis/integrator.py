@@ -144,11 +144,16 @@ class Integrator:
         self.sizes.motion = self._motion
 
     def _guess(self, end: float) -> Array:
-        ahead = (end - self.time) * NODES[:, None]
-        if self._last is None:
-            return self.x + ahead * self.w
-        last, length = self._last, self._last.end - self._last.start
-        guess = self.x + self._extrapolation(1 + ahead[:, 0] / length) @ (last.x[self._guess_from] - self.x)
+        last, following, ahead = self._last, self.radau.following, (end - self.time) * NODES
+        known = last.x[self._guess_from] if last else self.x[None].copy()
+        if following:
+            following.to_sections(known)
+        if last:
+            guess = known[-1] + self._extrapolation(1 + ahead / (last.end - last.start)) @ (known - known[-1])
+        else:
+            guess = known + ahead[:, None] * self.w
+        if following:
+            following.to_space(guess)
         guess[0] = self.x
         return guess
 

@@ -11,6 +11,7 @@ from rodfem.analysis.neutral import SPIN, Symmetries
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.chain import BlockMatrix, ChainSolver
 from rodfem.discrete.flow import Flow
+from rodfem.discrete.following import FollowingForces
 from rodfem.discrete.linear import Operator
 from rodfem.discrete.stages import Stages
 from rodfem.discrete.step import INTEGRALS, RATES, STAGES, Step, node_times
@@ -72,6 +73,7 @@ class Radau:
         self._gauges = int(not problem.rotary and not resists and self._symmetries.allow_spin(x))
         quaternions = system.space.index["P"].reshape(len(system.space.index["P"]), -1).T
         self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]].astype(np.uint32)
+        self.following = FollowingForces(system.space) if scales.string else None
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
@@ -156,7 +158,11 @@ class Radau:
         for solver, part in zip(self._solvers, (parts[0].real, *parts[1:]), strict=True):
             part[:] = solver.bordered.solve(part)
         correction = couple(parts, _BACK, changes.shape[1])
+        if self.following:
+            self.following.linearise(correction, self._linearised_at)
         turn(correction, turns, self._nodes, 1.0)
+        if self.following:
+            self.following.follow(correction, stages)
         return correction
 
     def _flows(self, start: float, end: float, material: Array) -> tuple[Array, Array]:

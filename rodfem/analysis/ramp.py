@@ -11,7 +11,7 @@ from rodfem.analysis.buckling import drives_buckling
 from rodfem.analysis.controls import LARGEST_STEP, CappedNewton, Relaxation, corrector
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.newton import Control, Newton
-from rodfem.analysis.scales import Scales
+from rodfem.analysis.scales import STRING, Scales
 from rodfem.discrete.system import System
 from rodfem.errors import SolveError
 from rodfem.results.statistics import Statistics
@@ -19,7 +19,6 @@ from rodfem.results.statistics import Statistics
 LARGEST_PREDICTION = 0.7
 ON_THE_WAY = 1e-4  # the tolerance of the states before the last
 SHORTEST_STEP = 1e-7  # of the fraction reached; a path that needs less has come to a fold
-STRING = 1e4  # loads over EI/L², from which bending no longer chooses the branch
 MOST_STEPS = 2000
 
 

@@ -7,6 +7,7 @@ from rodfem.discrete.system import System
 
 FORCES = ("n", "n_upwind", "point_force", "reaction_force")
 MOMENTS = ("M", "M_upwind", "point_moment", "reaction_moment")
+STRING = 1e4  # loads over EI/L², from which bending no longer chooses the branch
 
 
 class Scales:
@@ -15,6 +16,7 @@ class Scales:
     applied: The sum of the sizes of the loads, with the tension that the supports impose.
     torques: The part of it that comes from moments, over the length.
     force: Those two and `ρA v²`.
+    string: Whether that force dwarfs the stiffness in bending or in torsion.
     speed: That of the flow or of an obstacle's surface, or else the `wave_speed` under that force.
     noise: The size of steps below which those that stop shrinking are rounding errors.
     units, weights: Powers of two that take the dimensions from the unknowns and the equations.
@@ -45,6 +47,7 @@ class Scales:
         self.wave_speed = (self.force / (system.heaviest or self.force)) ** 0.5
         self.speed = system.contacts.speed or self.wave_speed
         self.twisting = 1 / (twisting * length**2) if twisting else self.force
+        self.string = self.force > STRING * min(self.bending, self.twisting)
         force, moment = self.force, self.force * length
         # Only torsion holds the sections of a string from spinning, against the rounding of much larger terms.
         self.noise = min(1e-4, 1e-9 + 1e-14 * moment * length * max(bending, twisting))

@@ -81,8 +81,8 @@ def turns_since(reference: Array, states: Array, nodes: Array) -> Array:
     turns = np.empty((len(states), len(nodes), 4))
     for row in range(len(states)):
         for node in range(len(nodes)):
-            a, b, c, d = _read(reference, nodes, node)
-            w, x, y, z = _product(_read(states[row], nodes, node), (a, -b, -c, -d))
+            a, b, c, d = quaternion_at(reference, nodes, node)
+            w, x, y, z = multiplied(quaternion_at(states[row], nodes, node), (a, -b, -c, -d))
             size = 1 / np.sqrt(w * w + x * x + y * y + z * z)
             for i, component in enumerate((w, x, y, z)):
                 turns[row, node, i] = size * component
@@ -95,20 +95,20 @@ def turn(vectors: Array, turns: Array, nodes: Array, side: float) -> None:
     for row in range(len(vectors)):
         for node in range(len(nodes)):
             q = turns[row, node]
-            turned = _product((q[0], side * q[1], side * q[2], side * q[3]), _read(vectors[row], nodes, node))
+            turned = multiplied((q[0], side * q[1], side * q[2], side * q[3]), quaternion_at(vectors[row], nodes, node))
             for i in range(nodes.shape[1]):
                 vectors[row, nodes[node, i]] = turned[i]
 
 
 @njit(inline="always")
-def _read(vector: Array, nodes: Array, node: int) -> Quaternion:
+def quaternion_at(vector: Array, nodes: Array, node: int) -> Quaternion:
     if nodes.shape[1] == 2:
         return vector[nodes[node, 0]], vector[nodes[node, 1]], 0.0, 0.0
     return vector[nodes[node, 0]], vector[nodes[node, 1]], vector[nodes[node, 2]], vector[nodes[node, 3]]
 
 
 @njit(inline="always")
-def _product(p: Quaternion, q: Quaternion) -> Quaternion:
+def multiplied(p: Quaternion, q: Quaternion) -> Quaternion:
     w, x, y, z = p
     return (
         w * q[0] - x * q[1] - y * q[2] - z * q[3],
