@@ -23,15 +23,17 @@ def test_swinging_wire():
     )
 
 
-@pytest.mark.parametrize(("cells", "degree", "tol"), [(18, 4, 3e-3), (18, 5, 3e-3), (None, None, 1e-3)])
-def test_a_long_cable_without_rotary_inertia_keeps_its_frames_in_long_steps(cells, degree, tol):
-    """This is CABLE B of the benchmarks. Exudyn gives its midpoint within 1e-4."""
-    curve, section = rf.slack(ORIGIN, 2980 * X, 3000, -Z), rf.Section(EI=500, GJ=500, EA=5e7, rhoA=2)
+@pytest.mark.parametrize("EI", [500, 0.5])
+@pytest.mark.parametrize(("cells", "degree", "tol"), [(18, 4, 3e-3), (18, 5, 1e-4), (None, None, 1e-3)])
+def test_a_long_cable_without_rotary_inertia_keeps_its_frames_in_long_steps(cells, degree, tol, EI):
+    """This is CABLE B of the benchmarks, in which bending plays no part. Exudyn gives its midpoint within 1e-4."""
+    curve, section = rf.slack(ORIGIN, 2980 * X, 3000, -Z), rf.Section(EI=EI, GJ=EI, EA=5e7, rhoA=2)
     rod = rf.Rod(curve, section, "straight", cells=cells and np.linspace(0, 3000, cells + 1), degree=degree)
     shaken = rf.Pin("end", lambda t: (2980, np.sin(np.pi * t / 5) ** 4, 0.5 * np.sin(0.15 * np.pi * t) ** 4))
     problem = rf.Problem(rod, supports=[rf.Pin("start"), shaken], loads=[rf.Gravity(-9.81 * Z)])
-    state = rf.simulate(rf.steady(problem), 30, tol).state(30)
-    assert state.position(1500) == pytest.approx([1490.0424, -0.6860, -175.5013], abs=1e-3)
+    history = rf.simulate(rf.steady(problem), 30, tol)
+    assert history.state(30).position(1500) == pytest.approx([1490.0424, -0.6860, -175.5013], abs=1e-3)
+    assert history.statistics.steps < 200
 
 
 def test_struck_belt():

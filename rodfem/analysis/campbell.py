@@ -107,8 +107,11 @@ class _Stepper:
         while self._at != goal:
             ahead = goal if abs(goal - self._at) <= 1.01 * abs(step) else self._at + step
             self._varied.set(ahead)
-            guess = self._system.space.normalise(self._x + (ahead - self._at) * self._slope)
-            x = self._correct(guess)
+            following = self.gauged.newton.following
+            start = following.in_sections(self._x)
+            x = self._correct(
+                self._system.space.normalise(following.in_space(start + (ahead - self._at) * self._slope))
+            )
             if x is None and abs(step) < shortest:
                 raise SolveError(
                     f"the branch ends near {self._varied.value(self._at):.8g}; rf.follow goes through folds"
@@ -116,7 +119,8 @@ class _Stepper:
             if x is None:
                 step /= 2
                 continue
-            self._x, self._at, self._slope, step = x, ahead, (x - self._x) / (ahead - self._at), 1.5 * step
+            self._slope = (following.in_sections(x) - start) / (ahead - self._at)
+            self._x, self._at, step = x, ahead, 1.5 * step
             self.gauged.regauge(x)
         self._varied.set(goal)
         return self._x

@@ -129,5 +129,8 @@ class Branch:
 
     def between(self, a: Point, b: Point, fraction: float) -> Array:
         """On the cubic through two points."""
-        t, length = fraction, self.distance(a.z, b.z)
-        return a.z + t * t * (3 - 2 * t) * (b.z - a.z) + length * t * (1 - t) * ((1 - t) * a.tangent - t * b.tangent)
+        t, length, following = fraction, self.distance(a.z, b.z), self.gauged.newton.following
+        start, end = (following.in_sections(point.z) for point in (a, b))
+        leaving, arriving = (following.changes_in_sections(point.tangent, point.z) for point in (a, b))
+        bow = length * t * (1 - t) * ((1 - t) * leaving - t * arriving)
+        return following.in_space(start + t * t * (3 - 2 * t) * (end - start) + bow)

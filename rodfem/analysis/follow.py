@@ -175,10 +175,11 @@ class _Walk:
         )
         length = min(length, 0.3 / branch.scales.sizes(tangent[:-1])[0])
         while length > SHORTEST_STEP:
-            guess, normal = z + length * tangent, tangent
             if last := z[-1] + 1.2 * length * tangent[-1] >= self._goal:
                 length = (self._goal - z[-1]) / tangent[-1]
-                guess, normal = np.append((z + length * tangent)[:-1], self._goal), branch.along_parameter
+            guess, normal = branch.gauged.newton.moved(z, length * tangent), tangent
+            if last:
+                guess[-1], normal = self._goal, branch.along_parameter
             try:
                 point = branch.point(
                     guess, normal, max(0.3 * branch.scales.sizes(guess[:-1] - z[:-1])[0], 0.3 * length)

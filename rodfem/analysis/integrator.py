@@ -145,15 +145,14 @@ class Integrator:
 
     def _guess(self, end: float) -> Array:
         last, following, ahead = self._last, self.radau.following, (end - self.time) * NODES
-        known = last.x[self._guess_from] if last else self.x[None].copy()
-        if following:
-            following.to_sections(known)
         if last:
-            guess = known[-1] + self._extrapolation(1 + ahead / (last.end - last.start)) @ (known - known[-1])
+            known, weights = (
+                following.in_sections(last.x[self._guess_from]),
+                self._extrapolation(1 + ahead / (last.end - last.start)),
+            )
+            guess = following.in_space(known[-1] + weights @ (known - known[-1]))
         else:
-            guess = known + ahead[:, None] * self.w
-        if following:
-            following.to_space(guess)
+            guess = following.in_space(following.in_sections(self.x) + ahead[:, None] * self.w)
         guess[0] = self.x
         return guess
 

@@ -11,6 +11,7 @@ from rodfem.analysis.controls import Ahead
 from rodfem.analysis.scales import Scales
 from rodfem.discrete.assembly import RUN
 from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.following import FollowingForces
 from rodfem.discrete.linear import Operator, calling_back, is_direct
 from rodfem.discrete.system import System
 from rodfem.results.statistics import Statistics
@@ -61,6 +62,7 @@ class Newton:
         # The Jacobian of a string, or of contact, changes too fast to be kept.
         smooth = scales.force < 1e5 * scales.bending and not (free or system.problem.machine)
         self._long = smooth and system.space.mesh.cells * system.space.degree > 100
+        self.following = FollowingForces(system.space, scales.string)
         self._size, self._work = system.space.size, scales.force * scales.length
         self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
         self._gauges = slice(self._size, self._size + gauges)
@@ -114,6 +116,10 @@ class Newton:
             self._operator.refresh()
         self.linearised = True
 
+    def moved(self, x: Array, change: Array) -> Array:
+        """`x + change` to first order, with unit quaternions."""
+        return self._system.space.normalise(self.following.moved(x, change))
+
     def solve_linear(self, rhs: Array) -> Array:
         """Solve with the latest Jacobian, the gauges held."""
         return self._narrowed(self._operator.solve(self._widened(rhs)))
@@ -163,13 +169,12 @@ class Newton:
         self._statistics.relaxation_iterations += bool(self._control.viscosity)
 
         def ahead(part: float) -> Array:
-            trial = self._system.space.normalise(x - part * step)
-            return self._operator.solve(self._bordered_residual(trial))[: self._size]
+            return self._operator.solve(self._bordered_residual(self.moved(x, -part * step)))[: self._size]
 
         fraction = self._control.fraction(step[: self._size], self._last_residual, ahead)
         if fraction and self._system.problem.machine.pulleys:
             fraction *= self._system.contacts.clear_part(x[: self._size], fraction * step[: self._size])
-        step = x - self._system.space.normalise(x - fraction * step) if fraction else np.zeros_like(x)
+        step = x - self.moved(x, -fraction * step) if fraction else np.zeros_like(x)
         self._operator.write(scaled_step, step / self._operator.units)
         return True
 

@@ -54,7 +54,12 @@ class Shifted:
         self.bordered.factorise()
 
     def solve(self, rhs: Array) -> Array:
-        return self.bordered.solve(np.append(rhs, self._padding))[: len(rhs)]
+        """Refined, since in a very short step the mass swamps the digits of all else."""
+        operator, whole = self._operator, np.append(rhs, self._padding)
+        x = self.bordered.solve(whole)
+        for _ in range(2):
+            x += self.bordered.solve(whole - operator.distribution.add_shares(operator.matrix.multiply(x)))
+        return x[: len(rhs)]
 
 
 class Radau:
@@ -73,7 +78,7 @@ class Radau:
         self._gauges = int(not problem.rotary and not resists and self._symmetries.allow_spin(x))
         quaternions = system.space.index["P"].reshape(len(system.space.index["P"]), -1).T
         self._nodes = quaternions[np.unique(quaternions[:, 0], return_index=True)[1]].astype(np.uint32)
-        self.following = FollowingForces(system.space) if scales.string else None
+        self.following = FollowingForces(system.space, scales.string)
         self._torques = any(isinstance(load, Load) and load.may_twist for load in problem.loads)
         self.real = Shifted(system, scales, self._gauges, float)
         self._solvers = [self.real, *(Shifted(system, scales, self._gauges, complex) for _ in SHIFTS[1:])]
@@ -157,12 +162,9 @@ class Radau:
         parts = decouple(residuals, _INTO)
         for solver, part in zip(self._solvers, (parts[0].real, *parts[1:]), strict=True):
             part[:] = solver.bordered.solve(part)
-        correction = couple(parts, _BACK, changes.shape[1])
-        if self.following:
-            self.following.linearise(correction, self._linearised_at)
+        correction = self.following.changes_in_sections(couple(parts, _BACK, changes.shape[1]), self._linearised_at)
         turn(correction, turns, self._nodes, 1.0)
-        if self.following:
-            self.following.follow(correction, stages)
+        self.following.correct(correction, stages)
         return correction
 
     def _flows(self, start: float, end: float, material: Array) -> tuple[Array, Array]:

@@ -149,7 +149,7 @@ class Ramp:
             step = min(step, LARGEST_PREDICTION / pace)
             if step > SHORTEST_STEP * max(fraction, 1e-3 * self._scales.bending / self._scales.force):
                 goal = 1.0 if fraction + 1.2 * step >= 1 else fraction + min(step, (1 - fraction) / 2)
-                predicted = self._system.space.normalise(x + (goal - fraction) * tangent)
+                predicted = self._newton.moved(x, (goal - fraction) * tangent)
                 harmless = 100 * self._scales.noise if self._near_buckling else 1e-3
                 found = self._correct(predicted, goal, max(0.6 * pace * (goal - fraction), harmless))
                 ahead = tangent if found is None else self._tangent(found, goal)

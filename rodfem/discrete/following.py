@@ -1,9 +1,12 @@
 """Lets the force in a string follow its sections while their frames are iterated.
 
-Only bending and torsion fix the spin of the frames, and one zigzag of them that the Gauss points do not see. Any
-angle between the force and its section, times the tension, swamps those in a string. A linear step leaves such
-an angle, of second order. A step in the components of the section leaves none.
+Only torsion fixes the spin of the frames. In a string in space, the tension times any angle between the force and
+the axis of its section swamps that. A linear step leaves such an angle, of second order. A step in the components
+of the section leaves none.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -16,32 +19,40 @@ from rodfem.forms.fields import gauss_rule, lobatto_rule
 
 
 class FollowingForces:
-    """Its methods change the rows of an array in place."""
+    """Converts the forces in a vector, or in the rows of an array. Those of other rods stay as they are."""
 
-    def __init__(self, space: Space) -> None:
-        frames, forces = (np.ascontiguousarray(space.index[name].transpose(1, 2, 0), np.uint32) for name in "Pn")
-        if space.planar and np.linalg.det(np.column_stack([space.embedding["P"][1:, 1], space.embedding["n"]])) < 0:
-            forces = forces[:, :, ::-1].copy()
-        self._layout = frames, forces, lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0])
-        self._forces = forces.ravel()
+    def __init__(self, space: Space, string: bool) -> None:
+        self.active = string and not space.planar
+        if self.active:
+            frames, forces = (np.ascontiguousarray(space.index[name].transpose(1, 2, 0), np.uint32) for name in "Pn")
+            self._layout = frames, forces, lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0])
+            self._forces = forces.ravel()
 
-    def to_sections(self, states: Array) -> None:
-        _turn(states, -1.0, *self._layout)
+    def _converted(self, loop: Callable[..., None], vectors: Array, argument: Any) -> Array:
+        if self.active:
+            vectors = vectors.copy()
+            loop(np.atleast_2d(vectors), argument, *self._layout)
+        return vectors
 
-    def to_space(self, states: Array) -> None:
-        _turn(states, 1.0, *self._layout)
+    def in_sections(self, states: Array) -> Array:
+        return self._converted(_turn, states, -1.0)
 
-    def linearise(self, changes: Array, reference: Array) -> None:
-        """Give small changes of a state those of its forces in the components of the sections."""
-        _linearise(changes, reference, *self._layout)
+    def in_space(self, states: Array) -> Array:
+        return self._converted(_turn, states, 1.0)
 
-    def follow(self, corrections: Array, states: Array) -> None:
-        """The way back, for `linearise`d corrections of any size that are to be taken from these states."""
-        corrected = states.copy()
-        self.to_sections(corrected)
-        corrected -= corrections
-        self.to_space(corrected)
-        corrections[:, self._forces] = (states - corrected)[:, self._forces]
+    def changes_in_sections(self, changes: Array, reference: Array) -> Array:
+        """For small changes of the reference state."""
+        return self._converted(_linearise, changes, reference)
+
+    def moved(self, x: Array, change: Array) -> Array:
+        """`x + change`, to first order."""
+        return self.in_space(self.in_sections(x) + self.changes_in_sections(change, x))
+
+    def correct(self, corrections: Array, states: Array) -> None:
+        """Take corrections in the sections, which are to be subtracted from these states, to space. In place."""
+        if self.active:
+            corrected = self.in_space(self.in_sections(states) - corrections)
+            corrections[:, self._forces] = (states - corrected)[:, self._forces]
 
 
 @njit(cache=True, fastmath={"contract"}, error_model="numpy")
@@ -51,7 +62,7 @@ def _turn(states: Array, side: float, frames: Array, forces: Array, basis: Array
             for point in range(len(basis)):
                 w, x, y, z = _frame(state, frames[cell], basis[point])
                 q, ids = (w, side * x, side * y, side * z), forces[cell, point]
-                _put(state, ids, _sandwiched(q, _force(state, ids)))
+                _, state[ids[0]], state[ids[1]], state[ids[2]] = _sandwiched(q, _force(state, ids))
 
 
 @njit(cache=True, fastmath={"contract"}, error_model="numpy")
@@ -65,7 +76,7 @@ def _linearise(changes: Array, reference: Array, frames: Array, forces: Array, b
                 _, a, b, c = multiplied(back, _frame(change, frames[cell], basis[point]))
                 _, a, b, c = multiplied(force, (0.0, scale * a, scale * b, scale * c))
                 _, d, e, f = _sandwiched(back, _force(change, ids))
-                _put(change, ids, (0.0, a + d, b + e, c + f))
+                change[ids[0]], change[ids[1]], change[ids[2]] = a + d, b + e, c + f
 
 
 @njit(inline="always")
@@ -79,14 +90,7 @@ def _frame(vector: Array, nodes: Array, weights: Array) -> Quaternion:
 
 @njit(inline="always")
 def _force(vector: Array, ids: Array) -> Quaternion:
-    """As a pure quaternion. A plane's normal is the first axis."""
-    return 0.0, vector[ids[0]] if len(ids) == 3 else 0.0, vector[ids[-2]], vector[ids[-1]]
-
-
-@njit(inline="always")
-def _put(vector: Array, ids: Array, force: Quaternion) -> None:
-    for i in range(len(ids)):
-        vector[ids[i]] = force[4 - len(ids) + i]
+    return 0.0, vector[ids[0]], vector[ids[1]], vector[ids[2]]
 
 
 @njit(inline="always")
