@@ -70,7 +70,7 @@ class Pencil:
             self._damping = by_entry * space.filled(sizes)[space.groups[CELLS][0][:, : space.nodal_entries]]
             system.matrix.values.fill(0)
             self.C.take(self._damped(system.matrix, 1.0))
-        self._shift, self.tolerance = 0.0, 1e-10
+        self._shift, self._least_shift, self.tolerance = 0.0, 0.0, 1e-10
         self._operator: Operator | None = None
         self._krylov: Krylov | None = None
 
@@ -103,9 +103,9 @@ class Pencil:
             if count and self._horizon < np.inf:
                 roots = roots.select((np.abs(roots.values) < self._horizon) | roots.growing)
             radius = np.abs(roots.values[: min(count or 8, 20)]).max(initial=0) or self._shift
-            suited = radius / 300 < self._shift < 2 * radius
             # A real shift keeps clear of the roots of a stable rod, and of the zeros of neutral motions.
-            self._shift = 0.137 * radius
+            shift = max(0.137 * radius, self._least_shift)
+            suited, self._shift = shift / 41 < self._shift < 14.6 * shift, shift
             if suited:
                 break
         return roots
@@ -159,6 +159,8 @@ class Pencil:
         if not self._shift and self._dimension:
             work = scales.force * scales.length * max(1, scales.sizes(self._x)[1])
             self._shift = 0.7 * (work / totals[self._order - 1]) ** (1 / self._order)
+            # Where all roots vanish at once, a shift that followed them would be lost in the rounding of `K`.
+            self._least_shift = self._shift * 1e-10 ** (1 / self._order)
 
     def _sort_neutral(self, neutral: NeutralMotions) -> None:
         """Motions that meet neither inertia nor damping would make every λ a root, so they are held."""
