@@ -14,8 +14,8 @@ import rodfem as rf
 OURS = {
     "SPRING A": (514, 5, 1e-4),
     "SPRING B": (589, 5, 1e-4),
-    "CABLE A": (34, 5, 2e-3),
-    "CABLE B": (18, 5, 3e-3),
+    "CABLE A": (46, 4, 1e-3),
+    "CABLE B": (16, 5, 2e-3),
     "LOOP A": (8, 6, 3e-4),
     "LOOP B": (7, 7, 2e-4),
 }
