@@ -75,7 +75,7 @@ def two_ranks():
     print_header("S2 on 1e6 unknowns, set-up included, by the clock on the wall", "ranks", "s", "times as fast")
     seconds = {}
     for ranks in (1, 2):
-        seconds[ranks] = on_ranks(ranks, __file__)
+        seconds[ranks] = min(on_ranks(ranks, __file__) for _ in range(3))
         print_row(ranks, seconds[ranks], seconds[1] / seconds[ranks])
 
 

@@ -27,7 +27,10 @@ class Distribution:
     ) -> None:
         self.comm, self.size, self.interface_size = comm, size, interface_size
         self.shared, self.slots, self.ghost, self.ghosts = shared, slots, ghost, shared[ghost]
-        self.owned: Any = np.delete(np.arange(size, dtype=np.int32), self.ghosts) if ghost.any() else slice(size)
+        self.owned: Any = slice(size)
+        if ghost.any():
+            self.owned = np.ones(size, bool)  # NumPy copies the long runs of a mask faster than by indices
+            self.owned[self.ghosts] = False
         self.owned_count = size - len(self.ghosts)
 
     @property
@@ -64,7 +67,10 @@ class Distribution:
 
     def dot(self, a: Array, b: Array) -> Any:
         """The products of vectors, or of the rows of `a` with the rows of `b`."""
-        return self.sum(a[..., self.owned] @ b[..., self.owned].T)
+        products = a @ b.T
+        if len(self.ghosts):  # taken off afterwards, which spares copying the rest
+            products = products - a[..., self.ghosts] @ b[..., self.ghosts].T
+        return self.sum(products)
 
     def sum(self, local: Any) -> Any:
         return self._reduce(local, MPI.SUM)
