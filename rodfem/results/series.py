@@ -9,6 +9,8 @@ from rodfem.errors import on_every_rank
 from rodfem.results import files
 from rodfem.results.state import State
 
+COLLECTION = b'<VTKFile type="Collection" version="0.1"><Collection>%b</Collection></VTKFile>'
+
 
 class Series:
     """The frames go into a folder beside the `.pvd` file. Collective.
@@ -19,15 +21,15 @@ class Series:
 
     def __init__(self, comm: MPI.Intracomm, target: Path, keep_before: float = 0.0) -> None:
         self._comm, self._target = comm, target
-        self._root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
-        self._frames = ElementTree.SubElement(self._root, "Collection")
+        self._entries: list[bytes] = []  # as text, since encoding all anew for each frame would outgrow the frames
         if keep_before > 0:
             with on_every_rank(comm):
                 earlier = ElementTree.parse(target).iter("DataSet") if comm.rank == 0 and target.exists() else ()
-                self._frames.extend([frame for frame in earlier if float(frame.attrib["timestep"]) < keep_before])
+                self._entries = [ElementTree.tostring(e) for e in earlier if float(e.attrib["timestep"]) < keep_before]
 
     def add(self, state: State) -> None:
-        name = f"{self._target.stem}_frames/{len(self._frames):05d}.vtu"
+        name = f"{self._target.stem}_frames/{len(self._entries):05d}.vtu"
         state.save(self._target.parent / name)
-        ElementTree.SubElement(self._frames, "DataSet", timestep=repr(float(state.time)), file=name)
-        files.write(self._comm, self._target, ElementTree.ElementTree(self._root).write)
+        entry = ElementTree.Element("DataSet", timestep=repr(float(state.time)), file=name)
+        self._entries.append(ElementTree.tostring(entry))
+        files.write(self._comm, self._target, lambda path: path.write_bytes(COLLECTION % b"".join(self._entries)))
