@@ -56,7 +56,7 @@ def test_capstan_law_for_two_turns_of_a_helix():
     heading = np.array([0, 0.2 * np.pi, 0.02]) / np.hypot(0.2 * np.pi, 0.02)
     start, end = np.array([(0.1, 0, 0), (0.1, 0, 0.04)])
     curve = rf.join(rf.line(start - 0.3 * heading, start), rf.helix(0.1, 0.02, 2), rf.line(end, end + 0.3 * heading))
-    rod = rf.Rod(curve, rf.Section(EI=1e-5, GJ=1e-3, rhoA=0.1), "straight")
+    rod = rf.Rod(curve, rf.Section(EI=1e-6, GJ=1e-6, rhoA=0.1), "straight")
     loads = [rf.Pulley(ORIGIN, Z, 0.1, 0.2), rf.Force(0, -10 * heading)]
     state = rf.steady(rf.Problem(rod, 2, [rf.Pin(0, slides=heading), rf.Pin("end")], loads))
     assert (state.tension("end") - 0.4) / 9.6 == pytest.approx(np.exp(0.2 * 4 * np.pi * heading[1]), rel=1e-3)
