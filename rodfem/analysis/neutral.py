@@ -55,11 +55,10 @@ class NeutralMotions:
         ):
             if np.linalg.norm(part) > slack:
                 motion = self._describe(part)
+                hint = "; a belt that pulleys drive takes no speed" if motion == "run along itself" else ""
                 raise InputError(
                     f"there is no steady state: the rod is free to {motion}, and its loads or its acceleration "
-                    "drive it to. Add a support that holds this motion, or balance the loads"
-                    + "; a belt that pulleys drive takes no speed"
-                    * (motion == "run along itself")
+                    f"drive it to. Add a support that holds this motion, or balance the loads{hint}"
                 )
 
     def names(self) -> list[str]:

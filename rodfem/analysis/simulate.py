@@ -94,12 +94,13 @@ def simulate(
         warn_if_unresolved(history.state(history.end).error, "the end of the run")
         return history
     # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
-    runs: list[History] = []
+    latest: History | None = None
 
     def attempt(finer: Mesh | None) -> Attempt:
+        nonlocal latest
         first = moved(start, finer) if finer and isinstance(start, State) else start
         history, size = _simulate(first, finer, readings.copy(), options)
-        runs[:], mesh = [history], history.first.mesh
+        latest, mesh = history, history.first.mesh
         errors = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0)
 
         def reached() -> str:
@@ -110,7 +111,7 @@ def simulate(
     try:
         return until_resolved(attempt, MOST_RUNS)
     except SolveError as failure:
-        failure.history = failure.history or (runs[0] if runs else None)
+        failure.history = failure.history or latest
         raise
 
 

@@ -180,7 +180,8 @@ class Assembler:
         self._unknowns: list[tuple[int, int]] = []  # the order of each rate that it reads, and its first column
         start = 0
         for name, size in kernel.coefficients:
-            view = self._cells[:, self._columns.setdefault(name, slice(start, start + size))]
+            self._columns[name] = slice(start, start + size)
+            view = self._cells[:, self._columns[name]]
             if name in _UNKNOWNS:
                 self._unknowns.append((_UNKNOWNS.index(name), start))
             elif name in kernel.at_points:

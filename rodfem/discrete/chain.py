@@ -17,7 +17,7 @@ Group = tuple[Array, Array]  # the unknowns of equal-sized blocks, as rows, and 
 Refill = Callable[[], Iterator[int]]  # fills a matrix run by run, and yields how many of its first blocks are done
 
 
-def _joined(groups: Sequence[Array]) -> Array:
+def joined_ids(groups: Sequence[Array]) -> Array:
     return np.concatenate([np.zeros(0, np.int32), *groups], axis=None, dtype=np.int32)
 
 
@@ -31,7 +31,7 @@ class BlockMatrix:
     def __init__(self, groups: Sequence[Group], dtype: Any = np.float64, held: int | None = None) -> None:
         """With `held`, only so many blocks of the first group are there at a time, and it can only be factorised."""
         self.groups = [ids for ids, _ in groups]
-        self.ids = _joined(self.groups)
+        self.ids = joined_ids(self.groups)
         counts = [len(ids) if i or not held else min(len(ids), held) for i, ids in enumerate(self.groups)]
         ends = np.cumsum([0] + [count * ids.shape[1] ** 2 for count, ids in zip(counts, self.groups, strict=True)])
         self.values, self.blocks, offsets = np.zeros(ends[-1], dtype), [], [np.zeros(0, int)]
@@ -78,7 +78,7 @@ class _Elimination:
 
     def __init__(self, matrix: BlockMatrix, size: int, kept: Array) -> None:
         self.matrix, self.kept = matrix, kept
-        self._arrivals, is_kept = _joined([np.sort(ids) for ids in matrix.groups]), np.zeros(size, bool)
+        self._arrivals, is_kept = joined_ids([np.sort(ids) for ids in matrix.groups]), np.zeros(size, bool)
         is_kept[kept] = True
         self._last, widest = frontal.lifetimes(matrix.ids, matrix.table, is_kept)
         self._last[size - len(matrix.border_rows) :] = len(matrix.table) - 1

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from rodfem.algebra import Array, product, pure, unrotate
-from rodfem.discrete.chain import Group
+from rodfem.discrete.chain import Group, joined_ids
 from rodfem.discrete.distribution import Distribution
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.stations import Hold, Stations
@@ -131,7 +131,7 @@ class Space:
     @cached_property
     def ids(self) -> Array:
         """Those of all groups, one after the other."""
-        return np.concatenate([ids.ravel() for ids, _ in self.groups], dtype=np.int32)
+        return joined_ids([ids for ids, _ in self.groups])
 
     def get(self, x: Array, name: str) -> Array:
         """An unknown with all its components. Positions are from the `origin`."""

@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.discrete.chain import joined_ids
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.penalty import Penalty
@@ -81,7 +82,7 @@ def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
         space = Space(problem, mesh, stations)
         flow = Flow.steady(problem).moved(stored["accelerations"], *stored["material"].tolist())
         first_cell, cells = _own_cells(path, mesh, space.groups[0][0].shape[1])
-    point_ids = np.concatenate([np.zeros(0, int), *(ids for ids, _ in space.point_groups)], axis=None)
+    point_ids = joined_ids([ids for ids, _ in space.point_groups])
     first, vectors = comm.scan(len(point_ids)) - len(point_ids), np.zeros((len(cells), space.size))
     vectors[:, space.groups[0][0]] = cells
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]

@@ -82,14 +82,15 @@ def save(state: State, path: str | os.PathLike[str]) -> None:
 
 
 def _csv(state: State, write: Callable[[files.Writer], None]) -> None:
-    def append(path: Path) -> None:
-        with path.open("a" if i else "w") as file:
-            numbers, header = np.column_stack(list(columns.values()))[bool(i) :], "" if i else ",".join(columns)
-            np.savetxt(file, numbers, fmt="%.17g", delimiter=",", header=header, comments="")
+    for i, s in enumerate(rows_in_parts(state)):
+        write(partial(_write_rows, table(state, s), i == 0))
 
-    for i, s in enumerate(rows_in_parts(state)):  # noqa: B007
-        columns = table(state, s)
-        write(append)
+
+def _write_rows(columns: dict[str, Array], first: bool, path: Path) -> None:
+    """A later part starts with the row that ended the one before."""
+    numbers, header = np.column_stack(list(columns.values())), ",".join(columns) if first else ""
+    with path.open("w" if first else "a") as file:
+        np.savetxt(file, numbers if first else numbers[1:], fmt="%.17g", delimiter=",", header=header, comments="")
 
 
 def _vtu(state: State, write: Callable[[files.Writer], None]) -> None:
