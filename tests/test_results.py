@@ -1,7 +1,5 @@
 """Queries, tables, pictures and files."""
 
-from xml.etree import ElementTree
-
 import dolfinx
 import meshio
 import numpy as np
@@ -10,7 +8,7 @@ import ufl
 from cases import ORIGIN, X, Y, Z, bend, cantilever, error, ring, span
 
 import rodfem as rf
-from rodfem.results import export
+from rodfem.results import export, vtu
 
 
 def test_shapes_of_answers():
@@ -107,8 +105,9 @@ def test_petsc_options_reach_the_solver(capfd):
 
 def test_a_long_rod_is_written_in_parts(tmp_path, monkeypatch):
     state = rf.steady(span(rf.Section(EI=1, GJ=1, EA=100), [rf.Clamp(0), rf.Pin(0.5)], [rf.LineLoad(Y)], cells=10))
-    for name, part in (("whole", 10), ("parts", 5), ("uneven", 3)):
+    for name, part, block in (("whole", 10, 2**20), ("parts", 5, 800), ("uneven", 3, 1024)):
         monkeypatch.setattr(export, "PARTS", (part, part))
+        monkeypatch.setattr(vtu, "BLOCK", block)
         state.save(tmp_path / f"{name}.csv")
         state.save(tmp_path / f"{name}.vtu")
         table, solid = (
@@ -116,6 +115,8 @@ def test_a_long_rod_is_written_in_parts(tmp_path, monkeypatch):
             meshio.read(tmp_path / f"{name}.vtu"),
         )
         assert table == pytest.approx(np.column_stack(list(state.table().values())))
-        pieces = ElementTree.parse(tmp_path / f"{name}.vtu").findall(".//Piece")
-        assert sum(int(piece.get("NumberOfCells")) for piece in pieces) == 8 * 200
+        starts, ends = solid.point_data["s"][solid.cells_dict["wedge"][:, [0, 3]]].T
+        assert starts == pytest.approx(np.repeat(np.arange(200) / 200, 8))
+        assert ends == pytest.approx(starts + 1 / 200)
+        assert solid.points[::9] == pytest.approx(state.position(solid.point_data["s"][::9]), abs=1e-7)
         assert np.unique(solid.point_data["s"]) == pytest.approx(np.linspace(0, 1, 201))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.results import checkpoint, files, plot, solid
+from rodfem.results import checkpoint, files, plot, solid, vtu
 
 if TYPE_CHECKING:
     from rodfem.results.state import State
@@ -94,9 +94,10 @@ def _write_rows(columns: dict[str, Array], first: bool, path: Path) -> None:
 
 
 def _vtu(state: State, write: Callable[[files.Writer], None]) -> None:
-    for i, s in enumerate(rows_in_parts(state)):
-        along, outline = {"s": s} | fields(state, s), state.outline(s)
-        write(partial(solid.add_piece if i else solid.write, along, outline, state.length))
+    grid = vtu.Grid()
+    for s in rows_in_parts(state):
+        write(partial(solid.add, grid, {"s": s} | fields(state, s), state.outline(s), state.length))
+    write(grid.finish)
 
 
 def _picture(state: State, write: Callable[[files.Writer], None]) -> None:
