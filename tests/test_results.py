@@ -115,8 +115,9 @@ def test_a_long_rod_is_written_in_parts(tmp_path, monkeypatch):
             meshio.read(tmp_path / f"{name}.vtu"),
         )
         assert table == pytest.approx(np.column_stack(list(state.table().values())))
-        starts, ends = solid.point_data["s"][solid.cells_dict["wedge"][:, [0, 3]]].T
-        assert starts == pytest.approx(np.repeat(np.arange(200) / 200, 8))
+        starts, ends = solid.point_data["s"][solid.cells_dict["hexahedron"][:, [0, 4]]].T
+        assert starts == pytest.approx(np.repeat(np.arange(200) / 200, 3))
         assert ends == pytest.approx(starts + 1 / 200)
-        assert solid.points[::9] == pytest.approx(state.position(solid.point_data["s"][::9]), abs=1e-7)
+        centres = solid.points.reshape(-1, 8, 3).mean(axis=1)
+        assert centres == pytest.approx(state.position(solid.point_data["s"][::8]), abs=1e-7)
         assert np.unique(solid.point_data["s"]) == pytest.approx(np.linspace(0, 1, 201))

@@ -1,4 +1,4 @@
-"""The rod as a mesh of solid cells, for ParaView."""
+"""The rod as a mesh of hexahedra, for ParaView."""
 
 from pathlib import Path
 
@@ -16,18 +16,23 @@ def add(grid: Grid, along: dict[str, Array], outline: Outline | None, length: fl
     sections = len(along["s"])
     rings = (outline or Tube(np.full(sections, NOMINAL_RADIUS * length), np.zeros(sections))).rings()
     rings = rings if outline else rings[:, :, ::2]  # a nominal shape needs less detail
-    corners, hollow = rings.shape[2], bool(rings[:, 0].any())
-    flat = rings.reshape(2, -1, sections)[:, 0 if hollow else corners - 1 :]  # a full section has one centre
-    points = along["position"][:, None] + np.einsum("ips,isk->spk", flat, [along["d1"], along["d2"]])
-    per_section = flat.shape[1]
-    here, following = np.arange(corners), np.roll(np.arange(corners), -1)
-    if hollow:
-        face = np.column_stack([here, corners + here, corners + following, following])
-    else:
-        face = np.column_stack([0 * here, 1 + following, 1 + here])  # the base of VTK's wedge faces outwards
+    boundary, faces = _quadrilaterals(rings)
+    points = along["position"][:, None] + np.einsum("ips,isk->spk", boundary, [along["d1"], along["d2"]])
+    per_section = boundary.shape[1]
     thick = np.flatnonzero(np.diff(along["s"]) > 1e-14 * length)  # the two rows at a jump have no cell between
-    cells = np.hstack([face, face + per_section]) + per_section * thick[:, None, None]
+    cells = np.hstack([faces, faces + per_section]) + per_section * thick[:, None, None]
     # Single precision is enough for colours, and halves the time to compress them.
     fields = {name: values.astype(np.float32) for name, values in along.items() if name != "position"}
     data = {name: np.repeat(values, per_section, axis=0) for name, values in fields.items()}
-    grid.add(points.reshape(-1, 3), cells.reshape(-1, cells.shape[-1]), data, path)
+    grid.add(points.reshape(-1, 3), cells.reshape(-1, 8), data, path)
+
+
+def _quadrilaterals(rings: Array) -> tuple[Array, Array]:
+    """The points of each section, and the faces that fill it. Triangles would sweep wedges, which are inside out in
+    either VTK 9.5 or 9.7."""
+    corners = rings.shape[2]
+    if rings[:, 0].any():
+        here, following = np.arange(corners), np.roll(np.arange(corners), -1)
+        return np.hstack([rings[:, 0], rings[:, 1]]), np.c_[here, corners + here, corners + following, following]
+    strip = np.arange(corners // 2 - 1)
+    return rings[:, 1], np.c_[strip, strip + 1, corners - 2 - strip, corners - 1 - strip]

@@ -1,5 +1,7 @@
-"""VTK's unstructured grid, written in parts yet as one piece. Libraries need the grid whole to write one piece, and
-meshio reads the cells of only the last of several."""
+"""VTK's unstructured grid of hexahedra, written in parts yet as one piece.
+
+Libraries need the grid whole to write one piece, and meshio reads the cells of only the last of several.
+"""
 
 import zlib
 from base64 import b64encode
@@ -12,8 +14,8 @@ import numpy as np
 from rodfem.algebra import Array
 
 BLOCK = 2**20  # bytes that are compressed together
-LEVEL = 1  # the default level takes twice as long, for a file that is a fifth smaller
-CELL_TYPES = {8: 12, 6: 13}  # VTK's hexahedron and wedge, by their corners
+LEVEL = 1  # the default level takes twice as long, for a file that is a tenth smaller
+HEXAHEDRON = 12
 HEAD = (
     b'<VTKFile type="UnstructuredGrid" version="1.0" byte_order="LittleEndian" header_type="UInt64" '
     b'compressor="vtkZLibDataCompressor">\n<UnstructuredGrid>\n<Piece NumberOfPoints="%d" NumberOfCells="%d">\n'
@@ -26,23 +28,21 @@ class Grid:
 
     def __init__(self) -> None:
         self._groups: dict[bytes, dict[str, _Array]] = defaultdict(lambda: defaultdict(_Array))
-        self._points = self._cells = self._corners = 0
+        self._points = self._cells = 0
 
     def add(self, points: Array, cells: Array, point_data: dict[str, Array], path: Path) -> None:
         """The cells of a part number its own points from zero."""
-        count, corners = cells.shape
         topology = {
             "connectivity": self._points + cells.ravel(),
-            "offsets": self._corners + corners * np.arange(1, count + 1),
-            "types": np.full(count, CELL_TYPES[corners], np.uint8),
+            "offsets": 8 * (self._cells + np.arange(1, len(cells) + 1)),
+            "types": np.full(len(cells), HEXAHEDRON, np.uint8),
         }
         with path.open("ab" if self._points else "wb") as blocks:
             for group, arrays in {b"Points": {"Points": points}, b"Cells": topology, b"PointData": point_data}.items():
                 for name, values in arrays.items():
                     self._groups[group][name].extend(values, blocks)
         self._points += len(points)
-        self._cells += count
-        self._corners += cells.size
+        self._cells += len(cells)
 
     def finish(self, path: Path) -> None:
         with path.open("rb") as blocks:

@@ -1,6 +1,7 @@
 """Shared rods agree with those of one rank, and errors reach every rank. test_mpi.py runs these on several."""
 
 import dolfinx
+import meshio
 import numpy as np
 import pytest
 import ufl
@@ -100,6 +101,15 @@ def test_files(tmp_path):
     assert np.loadtxt(folder / "rod.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx(state.position("end"))
     with pytest.raises(OSError, match=r"rod\.csv"):
         state.save(folder / "rod.csv" / "inside a file.csv")
+
+
+def test_a_paraview_file_holds_the_cells_of_all_ranks(tmp_path):
+    path = WORLD.bcast(tmp_path) / "rod.vtu"
+    rf.steady(cantilever(Y, cells=2100)).save(path)
+    solid = meshio.read(path)
+    starts, ends = solid.point_data["s"][solid.cells_dict["hexahedron"][::3, [0, 4]]].T
+    assert (starts[0], ends[-1]) == (0, 1)
+    assert np.array_equal(starts[1:], ends[:-1])
 
 
 @pytest.mark.parametrize("cells", [2, 7])
