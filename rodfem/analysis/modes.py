@@ -53,6 +53,11 @@ def modes(
     return until_resolved(attempt)
 
 
+def is_stable(state: State) -> bool:
+    """Collective."""
+    return modes(state).stable
+
+
 def on_its_mesh(state: State, count: int | None, options: Mapping[str, Any] | None = None) -> tuple[Modes, Array]:
     """The modes, and each cell's share of the error of each."""
     with state.solution.revived(dynamic=True) as (system, _), option_prefix(options) as prefix, quiet() as stack:

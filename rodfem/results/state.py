@@ -92,6 +92,13 @@ class State:
         """An estimate of the largest error that the mesh leaves in the positions, over the length. Collective."""
         return largest_error(self.profile)
 
+    @cached_property
+    def stable(self) -> bool:
+        """The verdict of `modes` on a steady state, worked out when it is first asked for. Collective."""
+        from rodfem.analysis.modes import is_stable  # analyses import the results, so this one waits until now
+
+        return is_stable(self)
+
     @property
     def profile(self) -> Profile:
         return self._recover()[0]
