@@ -5,6 +5,7 @@ circle, an arc or a slack curve.
 """
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,14 @@ from rodfem.algebra import (
     unrotate,
 )
 from rodfem.errors import InputError
-from rodfem.model.checks import direction, instance, point, real, real_array
+from rodfem.model.checks import direction, instance, point, real
 from rodfem.model.curve import Curve, Helical, Joined, first_frame
+from rodfem.model.points import SAME_PLACE, read_points
 
-SAME_PLACE = 1e-9  # of the length
-SAME_DIRECTION = 1e-7  # radians
+# Pieces that are drawn from rounded numbers meet only nearly.
+NEARLY_MEET = 1e-3  # of the shorter one
+NEARLY_TANGENT = 1e-3  # radians
+SAME_DIRECTION = 1e-6  # between straight pieces, where a slight kink may be an imperfection that is meant
 
 
 def helical(start: Array, tangent: Array, darboux: Array, length: float, d1: Any, stretch: float = 1.0) -> Helical:
@@ -89,19 +93,22 @@ def helix(radius: float, pitch: float, turns: float, d1: Any = None) -> Curve:
 
 
 def slack(start: Any, end: Any, length: float, towards: Any, d1: Any = None) -> Curve:
-    """The circular arc of a given length between two points, bowed towards a direction."""
+    """The circular arc of a given length between two points, bowed towards a direction.
+
+    If the length does not reach, it is the straight line, stretched.
+    """
     from scipy.optimize import brentq  # slow to import, and most problems do without
 
     first, chord, span = _chord(start, end)
     length, bow = real(length, "length", "positive"), direction(towards, "towards")
-    if length < span * (1 - 1e-14):
-        raise InputError(f"a slack rod of length {length:g} cannot span {span:g}: it must be longer")
     bow = bow - (bow @ chord) * chord
     if np.linalg.norm(bow) < 1e-9:
         raise InputError("towards lies along the span; it must point to one side of it")
-    if length <= span * (1 + 1e-14):
-        return line(start, end, d1)
     bow /= np.linalg.norm(bow)
+    if length <= span * (1 + 1e-14):
+        taut = helical(first, chord, np.zeros(3), length, cross(bow, chord) if d1 is None else d1, span / length)
+        taut.directed = d1 is not None
+        return taut
     half_angle = brentq(lambda angle: np.sinc(angle / np.pi) - span / length, 0, np.pi, xtol=1e-15)
     tangent = np.cos(half_angle) * chord + np.sin(half_angle) * bow
     return helical(first, tangent, cross(bow, chord) * 2 * half_angle / length, length, d1)
@@ -113,44 +120,69 @@ def join(*curves: Curve, closed: bool = False) -> Curve:
         if instance(curve, "each piece of a joined curve", Curve, "a curve").closed:
             raise InputError("a closed curve cannot be joined to another")
     length = sum(curve.length for curve in curves)
+    pieces = _end_to_end(curves, closed)
     spins, kinks, s = [about_d3(0.0)], list(curves[0].kinks), 0.0
     for before, after in zip(curves, curves[1:] + curves[: bool(closed)], strict=False):
         s += before.length
         end, start = np.array([before.length]), np.zeros(1)
-        gap = np.linalg.norm(before.position(end) - after.position(start))
-        if gap > SAME_PLACE * length:
-            raise InputError(f"the curves do not meet at s = {s:g}: they are {gap:g} apart")
         old, new = product(before.quaternion(end)[:, 0], spins[-1]), after.quaternion(start)[:, 0]
         incoming, outgoing = rotate(old, E3), rotate(new, E3)
         if np.linalg.norm(incoming + outgoing) < 1e-3:
-            raise InputError(f"the curve doubles back on itself at s = {s:g}")
-        if np.linalg.norm(incoming - outgoing) > SAME_DIRECTION:
+            raise InputError(f"the curve doubles back on itself at s = {s:g}; was a point there measured twice?")
+        if np.linalg.norm(incoming - outgoing) > (
+            SAME_DIRECTION if before.straight and after.straight else NEARLY_TANGENT
+        ):
             kinks.append(s)
         kinks += [s + kink for kink in after.kinks if s < length]
         carried = product(shortest_turn(incoming, outgoing), old)
         spins.append(about_d3(angle_about_d3(product(conjugate(new), carried))))
-    joined = Joined(curves, spins)
+    joined = Joined(pieces, spins)
     joined.closed, joined.directed, joined.kinks = bool(closed), curves[0].directed, tuple(kinks)
     joined.straight = not kinks and all(curve.straight for curve in curves)
     return joined
 
 
+def _end_to_end(curves: tuple[Curve, ...], closed: bool) -> list[Curve]:
+    """The curves, each moved to start where the one before it ends."""
+    ends = [curve.position(np.array([0, curve.length])).T for curve in curves]
+    length = sum(curve.length for curve in curves)
+    pieces, shift, s = [curves[0]], np.zeros(3), 0.0
+    for i in range(1, len(curves) + bool(closed)):
+        before, after = curves[i - 1], curves[i % len(curves)]
+        s += before.length
+        gap = ends[i - 1][1] - ends[i % len(curves)][0]
+        if np.linalg.norm(gap) > max(SAME_PLACE * length, NEARLY_MEET * min(before.length, after.length)):
+            raise InputError(f"the curves do not meet at s = {s:g}: they are {np.linalg.norm(gap):g} apart")
+        shift = shift + gap
+        if i < len(curves):
+            pieces.append(_Moved(after, shift) if np.linalg.norm(shift) > SAME_PLACE * length else after)
+    return pieces
+
+
+class _Moved(Curve):
+    """A piece of a joined curve, shifted in space."""
+
+    def __init__(self, curve: Curve, shift: Array) -> None:
+        self._curve, self._shift = curve, shift
+        self.length, self.stretch = curve.length, curve.stretch
+        self.joints, self.analytic = curve.joints, curve.analytic
+
+    def position(self, s: Array) -> Array:
+        return (self._curve.position(s).T + self._shift).T
+
+    def quaternion(self, s: Array) -> Array:
+        return self._curve.quaternion(s)
+
+    def curvature(self, s: Array) -> Array:
+        return self._curve.curvature(s)
+
+
 def polyline(points: Any, closed: bool = False, d1: Any = None) -> Curve:
     """Straight lines between points, with a rigid kink at each corner."""
-    corners = distinct_points(points, closed)
-    pieces = (line(corners[i], corners[i + 1], None if i else d1) for i in range(len(corners) - 1))
-    return join(*pieces, closed=closed)
-
-
-def distinct_points(points: Any, closed: bool) -> Array:
-    """The points as rows, without immediate repeats, and ending on the first if `closed`."""
-    rows = real_array(list(points) if isinstance(points, zip) else points, "points")
-    if rows.ndim != 2 or rows.shape[1] != 3 or len(rows) < 2:
-        raise InputError(f"points must be two or more rows of (x, y, z), and have the shape {rows.shape}")
-    rows = np.vstack([rows, rows[:1]]) if closed else rows
-    steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
-    distinct = rows[np.append(True, steps > SAME_PLACE * steps.sum())]
-    if len(distinct) < (4 if closed else 2):
-        raise InputError(f"a{' closed' * bool(closed)} curve needs at least {2 + bool(closed)} distinct points")
-    distinct[-1] = rows[-1]
-    return distinct
+    corners = read_points(points, closed, smooth=False)
+    legs: list[Curve] = []
+    for start, end in pairwise(corners.offsets):
+        span = math.hypot(*(end - start))
+        director = None if legs else corners.director(d1)
+        legs.append(helical(corners.origin + start, (end - start) / span, np.zeros(3), span, director))
+    return join(*legs, closed=closed)

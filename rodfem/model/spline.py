@@ -8,7 +8,8 @@ from rodfem.algebra import Array, conjugate, cross, dot
 from rodfem.errors import InputError
 from rodfem.model.checks import real
 from rodfem.model.curve import STEPS_PER_RADIAN, TABLE_STEPS, Curve, Tabulated, first_frame, integrate_frames
-from rodfem.model.shapes import distinct_points, helical
+from rodfem.model.points import angles_between, read_points
+from rodfem.model.shapes import helical
 
 SHARPEST_TURN = np.radians(150)
 
@@ -18,26 +19,26 @@ def spline(points: Any, closed: bool = False, length: float | None = None, d1: A
 
     `length` is the unstretched length of the rod, if that differs from the length of the drawing.
     """
-    rows = distinct_points(points, closed)
+    given = read_points(points, closed, smooth=True)
+    origin, rows, d1 = given.origin, given.offsets, given.director(d1)
     chords = np.diff(rows, axis=0)
     steps = np.linalg.norm(chords, axis=1)
     knots, headings = np.append(0, np.cumsum(steps)) / steps.sum(), chords / steps[:, None]
-    following = np.roll(headings, -1, axis=0)
-    turns = 2 * np.arcsin(np.minimum(1, np.linalg.norm(following - headings, axis=1) / 2))
+    turns = angles_between(headings, np.roll(headings, -1, axis=0))
     turns = turns if closed else turns[:-1]
     if turns.max(initial=0) > SHARPEST_TURN:
         raise InputError(
-            f"the points double back at {rows[turns.argmax() + 1].tolist()}: "
-            "put them in order, or add points round the turn"
+            f"the points double back at {(origin + rows[turns.argmax() + 1]).tolist()}: "
+            "put them in order, keep one of a point that was measured twice, or add points round the turn"
         )
     length = None if length is None else real(length, "length", "positive")
-    if turns.sum() < 1e-10:
+    if turns.max(initial=0) < 1e-10 and turns.sum() < 1e-8:
         span = float(steps.sum())
-        return helical(rows[0], headings[0], np.zeros(3), length or span, d1, span / (length or span))
+        return helical(origin, headings[0], np.zeros(3), length or span, d1, span / (length or span))
 
     parts = int(max(2, np.ceil(TABLE_STEPS / len(steps)), 2 * STEPS_PER_RADIAN * turns.max()))
     grid = np.interp(np.arange(len(steps) * parts + 1) / parts, np.arange(len(knots)), knots)
-    path, s = _interpolate(rows - rows[0], knots, closed, grid)
+    path, s = _interpolate(rows, knots, closed, grid)
 
     def untwisted_turning(t: Array) -> Array:
         velocity = path(t, nu=1)
@@ -48,8 +49,8 @@ def spline(points: Any, closed: bool = False, length: float | None = None, d1: A
     # The turning is known in the fixed frame, so it drives the conjugate quaternion.
     frames = conjugate(integrate_frames(conjugate(start), untwisted_turning, grid))
     stretch = s[-1] / (length or s[-1])
-    curve = Tabulated(np.append(s[:-1] / stretch, length or s[-1]), rows[0], frames, stretch)
-    if np.linalg.norm(curve.position(np.array(curve.length)) - rows[-1]) > 1e-6 * s[-1]:
+    curve = Tabulated(np.append(s[:-1] / stretch, length or s[-1]), origin, frames, stretch)
+    if np.linalg.norm(curve.position(np.array(curve.length)) - origin - rows[-1]) > 1e-6 * s[-1]:
         raise InputError("a smooth curve through the points has a cusp: add points round its sharpest turn")
     curve.closed, curve.directed = bool(closed), d1 is not None
     return curve

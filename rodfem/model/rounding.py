@@ -1,0 +1,132 @@
+"""How finely a user's points are given, and what they were before they were rounded."""
+
+import numpy as np
+
+from rodfem.algebra import Array
+
+# Typed points have few digits and mean them exactly. So rounding is only assumed where this many
+# different coordinates need the last digit, and that digit is small beside the drawing.
+WITNESSES = 5
+COARSEST = 1e-3  # of the size of the drawing
+COARSEST_OF_MANY = 1e-2
+MANY_POINTS = 20  # more than anybody types
+LAST_BITS = 4  # a few operations leave an error of this many units in the last place
+DEGREE = 5
+
+
+def rounding_of(rows: Array, single: bool) -> Array:
+    """For x, y and z, the step to which they were rounded: by their type, their decimals or their digits."""
+    size = np.ptp(rows, axis=0).max()
+    coarsest = size * (COARSEST_OF_MANY if len(rows) >= MANY_POINTS else COARSEST)
+    last_bit = np.spacing(np.abs(rows)) * 2.0**29  # of single precision
+    single = single or _rounded_to(rows, last_bit, 2, 0)
+    precision = np.finfo(np.float32 if single else float).eps
+    of_type = precision * (np.abs(rows).max(axis=0) + LAST_BITS * size)
+    if of_type.max() > coarsest:
+        return np.zeros(3)
+
+    leading = 10 ** np.floor(np.log10(np.where(rows == 0, np.finfo(float).eps * size, np.abs(rows))))
+    slack = LAST_BITS * precision * np.abs(rows)
+    for digits in range(1, 14):
+        for steps in (np.full_like(rows, leading.max() / 10**digits), leading / 10**digits):
+            if of_type.max() < steps.max() <= coarsest and _rounded_to(rows, steps, 10, slack):
+                spread = np.ptp(rows, axis=0)
+                # Rounding leaves a constant constant, so a coordinate that barely changes is meant to.
+                deliberate = (spread > 0) & (spread < 3 * steps.max(axis=0))
+                return of_type if deliberate.any() else np.maximum(of_type, steps.max(axis=0) * (spread > 0))
+    return of_type
+
+
+def _rounded_to(rows: Array, steps: Array, base: int, slack: Array | float) -> bool:
+    """Whether the coordinates are multiples of the steps, and enough of them of nothing coarser."""
+    multiples = np.round(rows / steps)
+    if (np.abs(rows - multiples * steps) > slack).any():
+        return False
+    return len(np.unique(rows[multiples % base != 0])) >= WITNESSES
+
+
+def flattened(offsets: Array, rounding: Array) -> tuple[Array, Array | None]:
+    """The points on the line or in the plane that they leave only by rounding, and the normal of that plane.
+
+    The first point is the origin, and stays.
+    """
+    offsets = np.where(np.ptp(offsets, axis=0) <= rounding, 0.0, offsets)
+    straight = on_chord(offsets, rounding)
+    if straight is not None:
+        return straight, None
+    if not offsets.any(axis=0).all():
+        return offsets, None
+    centred = offsets - offsets.mean(axis=0)
+    normal = np.linalg.svd(centred, full_matrices=False)[2][-1]
+    if np.abs(centred @ normal).max() > np.abs(normal) @ rounding:
+        return offsets, None
+    return offsets - np.outer(offsets @ normal, normal), normal
+
+
+def on_chord(rows: Array, rounding: Array) -> Array | None:
+    """The points moved onto the line from the first to the last, if they leave it only by rounding."""
+    across = _across_chord(rows)
+    distances = np.linalg.norm(across, axis=1)
+    if np.array_equal(rows[0], rows[-1]) or (distances**2 > np.abs(across) @ rounding).any():
+        return None
+    return rows - across
+
+
+def _across_chord(rows: Array) -> Array:
+    offsets = rows - rows[0]
+    chord = offsets[-1] / (np.linalg.norm(offsets[-1]) or 1)
+    across = offsets - np.outer(offsets @ chord, chord)
+    across[-1] = 0
+    return across
+
+
+def with_straight_legs(rows: Array, rounding: Array) -> Array:
+    """The corners of a polyline, without the kinks that rounding has put into its straight legs."""
+    rows, legs = rows.copy(), [(0, len(rows) - 1)]
+    while legs:
+        first, last = legs.pop()
+        if last - first < 2:
+            continue
+        leg = rows[first : last + 1]
+        straight = on_chord(leg, rounding)
+        if straight is not None:
+            leg[:] = straight
+            continue
+        corner = first + int(np.linalg.norm(_across_chord(leg), axis=1).argmax())
+        legs += [(first, corner), (corner, last)]
+    return rows
+
+
+def smoothed(rows: Array, rounding: Array, closed: bool) -> Array:
+    """Dense points without the ripple of their rounding, which would swamp the curvature. The ends stay."""
+    from scipy.interpolate import make_interp_spline, splev, splprep  # slow to import
+
+    if len(rows) < MANY_POINTS:
+        return rows
+    steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
+    knots, step = np.append(0, np.cumsum(steps)) / steps.sum(), np.linalg.norm(rounding)
+    if step * steps.sum() < 1e-6 * np.median(steps) ** 2:  # the ripple in curvature × length is too small to matter
+        return rows
+    # Points that happen to have few digits, as those of a parabola may, are told by their neighbours exactly.
+    told = make_interp_spline(knots[::2], rows[::2], k=DEGREE)(knots[1:-1:2])
+    if np.median(np.linalg.norm(told - rows[1:-1:2], axis=1)) < 1e-3 * step:
+        return rows
+
+    weights = np.ones(len(rows))
+    weights[[0, -1]] = 1 if closed else 100
+    variance = 1 / 12  # of a number that is rounded to a whole one
+    # A fit that needs a knot for every other point would follow the shape no better than the ripple.
+    (fit, _), _, failure, _ = splprep(
+        rows.T / step,
+        weights,
+        knots,
+        k=DEGREE,
+        s=len(rows) * variance,
+        per=closed,
+        nest=len(rows) // 2 + 2 * DEGREE,
+        full_output=True,
+    )
+    if failure == 1:  # out of knots
+        return rows
+    fitted = step * np.transpose(splev(knots, fit))
+    return fitted + np.outer(1 - knots, rows[0] - fitted[0]) + np.outer(knots, rows[-1] - fitted[-1])
