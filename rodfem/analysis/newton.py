@@ -71,16 +71,24 @@ class Newton:
         self._matrix = BlockMatrix(system.space.groups, held=RUN) if self._by_runs else system.matrix
         self._operator = Operator(self._matrix, system.distribution, gauges + bool(free), scales.units, scales.weights)
         self._references = np.zeros_like(self._operator.rows)
-        self._snes = snes = PETSc.SNES().create(system.problem.comm)
+        try:
+            self._create_snes(prefix)
+        except BaseException:
+            self.destroy()
+            raise
+
+    def _create_snes(self, prefix: str) -> None:
+        operator = self._operator
+        self._snes = snes = operator.own(PETSc.SNES().create(self._system.problem.comm))
         snes.setOptionsPrefix(prefix)
         snes.setTolerances(max_it=1000)
-        self._operator.prepare(snes.getKSP())
-        self._x, self._f = self._operator.create_vector(), self._operator.create_vector()
+        operator.prepare(snes.getKSP())
+        self._x, self._f = operator.create_vector(), operator.create_vector()
         snes.setFunction(self._evaluate, self._f)
         snes.setConvergenceTest(self._test)
         snes.setLineSearchPreCheck(self._limit)
         snes.setFromOptions()
-        snes.setJacobian(self._linearise, self._operator.create_matrix())
+        snes.setJacobian(self._linearise, operator.create_matrix())
 
     def hold(self, rows: Array, reference: Array) -> None:
         """Keep `rows · (x − reference)` at zero, by forces along the rows."""
@@ -125,8 +133,7 @@ class Newton:
         return self._narrowed(self._operator.solve(self._widened(rhs)))
 
     def destroy(self) -> None:
-        for handle in (self._snes, self._x, self._f, self._operator):
-            handle.destroy()
+        self._operator.destroy()
 
     def _widened(self, vector: Array) -> Array:
         return np.insert(vector, self._size, np.zeros(self.gauges)) if self.gauges else vector

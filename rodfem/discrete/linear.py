@@ -1,7 +1,8 @@
 """A block matrix as a PETSc operator, with the chain solver as its default preconditioner."""
 
+import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from typing import Any
 
@@ -52,6 +53,10 @@ def calling_back() -> Iterator[None]:
         cause: Any = error
         while isinstance(cause, PETSc.Error | SystemError) and cause.__cause__:
             cause = cause.__cause__
+        # The arguments of a callback are PETSc's objects, which must not outlive the solver that owns them.
+        for frame, _ in traceback.walk_tb(cause.__traceback__ if cause is not error else None):
+            if frame.f_globals.get("__name__", "").startswith("rodfem."):
+                frame.clear()
         raise cause from cause.__cause__
 
 
@@ -76,6 +81,12 @@ class Operator:
         self.matrix = blocks.bordered(self.rows, self._columns)
         self.units, self.weights = (np.append(factors, np.ones(scalars)) for factors in (units, weights))
         self._sizes = (distribution.owned_count, distribution.total_count)
+        self._handles = ExitStack()
+
+    def own(self, handle: Any) -> Any:
+        """Destroy this PETSc object with the operator. On several ranks, the collector would never do so."""
+        self._handles.callback(handle.destroy)
+        return handle
 
     def set_border(self, scalars: int | slice, rows: Array | None = None, columns: Array | None = None) -> None:
         """Give the equations of some global scalars, or what those add to the other equations."""
@@ -86,19 +97,19 @@ class Operator:
 
     def prepare(self, ksp: Any) -> None:
         """Set the defaults. Call it before the options are read, and `create_matrix` after."""
-        self._ksp = ksp
+        self._ksp, self._pc = self.own(ksp), self.own(ksp.getPC())
         ksp.setType("preonly")
-        ksp.getPC().setType("python")
+        self._pc.setType("python")
 
     def create_matrix(self) -> Any:
-        comm, pc = self.distribution.comm, self._ksp.getPC()
+        comm, pc = self.distribution.comm, self._pc
         self._chain, self._direct = None, self._ksp.getType() == "preonly"
         if pc.getType() == "python":
             self._chain = ChainSolver(self.matrix, self.distribution, self.weights)
-            self.petsc = PETSc.Mat().createPython((self._sizes, self._sizes), _Shell(self), comm)
+            self.petsc = self.own(PETSc.Mat().createPython((self._sizes, self._sizes), _Shell(self), comm))
             pc.setPythonContext(_ChainPreconditioner(self, self._chain))
         else:
-            self.petsc = PETSc.Mat().create(comm)
+            self.petsc = self.own(PETSc.Mat().create(comm))
             self.petsc.setSizes((self._sizes, self._sizes))
             self.petsc.setType("aij")
             numbering = PETSc.LGMap().create(self.distribution.global_indices().astype(PETSc.IntType), comm=comm)
@@ -109,7 +120,7 @@ class Operator:
         return self.petsc
 
     def create_vector(self) -> Any:
-        return PETSc.Vec().createMPI(self._sizes, comm=self.distribution.comm)
+        return self.own(PETSc.Vec().createMPI(self._sizes, comm=self.distribution.comm))
 
     def refresh(self, refill: Refill | None = None) -> None:
         """Factorise the present values of the blocks, or those that `refill` puts there."""
@@ -143,8 +154,8 @@ class Operator:
         vector.array_w[:] = x[self.distribution.owned]
 
     def destroy(self) -> None:
-        for handle in (self.petsc, self._rhs, self._solution):
-            handle.destroy()
+        """With its KSP, whose preconditioner holds this operator where Python's collector cannot see it."""
+        self._handles.close()
 
 
 class _Shell:
