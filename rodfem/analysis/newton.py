@@ -108,9 +108,12 @@ class Newton:
         self._operator.write(self._x, self._widened(start) / self._operator.units)
         with calling_back():
             self._snes.solve(None, self._x)
+        reason = self._snes.getConvergedReason()
+        if reason == PETSc.SNES.ConvergedReason.DIVERGED_LINEAR_SOLVE:
+            self._operator.check_convergence()
         whole = self._read(self._x)
         self.multipliers = whole[self._gauges]
-        return self._narrowed(whole) if control.converged else None
+        return self._narrowed(whole) if control.converged and reason > 0 else None
 
     def linearise(self, x: Array, factor: float, viscosity: float = 0.0) -> None:
         if self._free:
@@ -146,7 +149,7 @@ class Newton:
 
     def _evaluate(self, _: Any, scaled: Any, f: Any) -> None:
         residual = self._bordered_residual(self._read(scaled))
-        self._last_residual = residual[: self._size]
+        self._last_residual = residual
         self._operator.write(f, residual * self._operator.weights)
 
     def _bordered_residual(self, whole: Array) -> Array:
@@ -165,7 +168,7 @@ class Newton:
             self.linearise(self._read(scaled)[: self._size], self._factor, self._control.viscosity)
 
     def _limit(self, scaled: Any, scaled_step: Any) -> bool:
-        x, step = self._read(scaled), self._read(scaled_step)
+        x, step = self._read(scaled), self._operator.refined(self._last_residual, self._read(scaled_step))
         if self._long:
             before, self._last_change = self._last_change, self._scales.sizes(step[: self._size]).max()
             if self._reusing and not self._last_change < before / 20:
@@ -178,7 +181,7 @@ class Newton:
         def ahead(part: float) -> Array:
             return self._operator.solve(self._bordered_residual(self.moved(x, -part * step)))[: self._size]
 
-        fraction = self._control.fraction(step[: self._size], self._last_residual, ahead)
+        fraction = self._control.fraction(step[: self._size], self._last_residual[: self._size], ahead)
         if fraction and self._system.problem.machine.pulleys:
             fraction *= self._system.contacts.clear_part(x[: self._size], fraction * step[: self._size])
         step = x - self.moved(x, -fraction * step) if fraction else np.zeros_like(x)

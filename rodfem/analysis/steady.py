@@ -52,7 +52,7 @@ def steady(
     """
     instance(problem, "the first argument of steady", Problem, "an rf.Problem")
     readings = Readings()
-    with reading(readings), option_prefix(petsc_options) as prefix:
+    with reading(readings), option_prefix(petsc_options, eigenproblem=False) as prefix:
         with on_every_rank(problem.comm):
             instance(guess, "guess", State | Curve | None, "a State or a curve")
             if guess is not None:
