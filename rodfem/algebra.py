@@ -3,15 +3,15 @@
 NumPy arrays have their components on the first axis.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import ufl
 from ufl.core.expr import Expr
 
-Array: TypeAlias = npt.NDArray[Any]
-Vector: TypeAlias = Any  # a UFL expression or an array
+type Array = npt.NDArray[Any]
+type Vector = Any  # a UFL expression or an array
 
 E3 = (0.0, 0.0, 1.0)
 

@@ -15,7 +15,7 @@ from rodfem.results.history import History
 from rodfem.results.series import Series
 from rodfem.results.state import State
 
-FileName = str | os.PathLike[str]
+type FileName = str | os.PathLike[str]
 CHECKPOINT_SECONDS = 5
 
 

@@ -105,7 +105,7 @@ def smoothed(rows: Array, rounding: Array, closed: bool) -> Array:
         return rows
     steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
     knots, step = np.append(0, np.cumsum(steps)) / steps.sum(), np.linalg.norm(rounding)
-    if step * steps.sum() < 1e-6 * np.median(steps) ** 2:  # the ripple in curvature × length is too small to matter
+    if step * steps.sum() < 1e-3 * np.median(steps) ** 2:  # the ripple in curvature × length is too small to matter
         return rows
     # Points that happen to have few digits, as those of a parabola may, are told by their neighbours exactly.
     told = make_interp_spline(knots[::2], rows[::2], k=DEGREE)(knots[1:-1:2])

@@ -12,7 +12,7 @@ from mpi4py import MPI
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.checks import instance
 
-Writer = Callable[[Path], Any]
+type Writer = Callable[[Path], Any]
 
 
 def checked_target(comm: MPI.Intracomm, path: str | os.PathLike[str], suffixes: Collection[str]) -> Path:
