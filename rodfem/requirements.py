@@ -1,5 +1,6 @@
 """Checks, on import, the libraries that pip cannot install. They are those that rodfem loads anyway."""
 
+import logging
 from importlib import import_module
 
 import numpy as np
@@ -45,4 +46,12 @@ def _check() -> None:
         )
 
 
+def _show_warnings() -> None:
+    """FFCx, when it is imported, sends all warnings to a log. Unless the user keeps one, nobody would see them."""
+    handlers = logging.getLogger().handlers + logging.getLogger("py.warnings").handlers
+    if all(isinstance(handler, logging.NullHandler) for handler in handlers):
+        logging.captureWarnings(False)
+
+
 _check()
+_show_warnings()
