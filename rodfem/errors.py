@@ -3,9 +3,13 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from mpi4py import MPI
+
+from rodfem.carrying import Carried
 
 
 class InputError(ValueError):
@@ -33,15 +37,92 @@ class GrossSlip(SolveError):
     limit: float
 
 
+class OutOfMemory(SolveError, MemoryError):
+    """An allocation failed."""
+
+
 class UnresolvedWarning(UserWarning):
     """The mesh that the user gave is far too coarse for the result."""
 
 
 def warn_if_unresolved(error: float, what: str) -> None:
     """On every rank, since a filter may turn the warning into an error."""
-    if error > 1e-3:
+    if not error <= 1e-3:  # which NaN is not either
         message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give more cells, or none"
         warnings.warn(message, UnresolvedWarning, stacklevel=3)
+
+
+def explained(error: BaseException) -> BaseException:
+    """The error, or one that says what to do if memory has run out."""
+    if not isinstance(error, MemoryError) or isinstance(error, OutOfMemory):
+        return error
+    explanation = OutOfMemory(
+        f"memory has run out{f' ({error})' if str(error) else ''}: use fewer cells, a lower degree or a larger tol, "
+        "keep fewer results, or share the rod between more machines"
+    )
+    explanation.__cause__ = error
+    return explanation
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Say what to do if memory runs out in the enclosed code."""
+    try:
+        yield
+    except MemoryError as error:
+        raise explained(error)  # noqa: B904, since it has its cause
+
+
+@dataclass
+class _Visit:
+    """A call of a user's function that may make collective queries.
+
+    Attributes:
+        failure: Set once some rank has left the function, so that nothing more can be asked of it.
+    """
+
+    comm: MPI.Intracomm
+    failure: BaseException | None = None
+
+
+_visit: ContextVar[_Visit | None] = ContextVar("visit", default=None)
+
+
+def meet(comm: MPI.Intracomm, error: BaseException | None = None, leaving: bool = False) -> None:
+    """If any rank brings an error, raise one of the first one's class on all. Collective.
+
+    Args:
+        leaving: Whether this rank comes from the end of a user's function. The others may be in a query of it.
+    """
+    error = None if error is None else explained(error)
+    if comm.size == 1:
+        if error is not None:
+            raise error
+        return
+    visit = _visit.get()
+    visit = visit if visit and visit.comm == comm else None
+    if visit and visit.failure is not None:
+        raise visit.failure
+    left, carried = zip(*comm.allgather((leaving, None if error is None else Carried.of(error))), strict=True)
+    if any(carried):
+        rank, first = next((rank, first) for rank, first in enumerate(carried) if first)
+        if error is None or not first.is_like(error):
+            error = first.rebuilt()
+            error.add_note(f"It was raised on rank {rank}.")
+    elif any(left) != all(left):
+        error = InputError("your function asked for a result on some ranks only: make the same queries on all")
+    if error is not None:
+        if visit and any(left):
+            visit.failure = error
+        vars(error)["_on_every_rank"] = True
+        raise error
+
+
+def is_on_every_rank(error: BaseException, comm: MPI.Intracomm) -> bool:
+    """Whether all ranks have come to the same handler, so that it may communicate."""
+    if comm.size == 1 or "_on_every_rank" in vars(error):
+        return True
+    return isinstance(error, InputError | SolveError) and not isinstance(error, MemoryError)
 
 
 @contextmanager
@@ -50,12 +131,20 @@ def on_every_rank(comm: MPI.Intracomm) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        # A user's exception class may not survive pickling, so its nearest known base is sent.
-        known = (InputError, SolveError, OSError, MemoryError)
-        kind = next((base for base in known if isinstance(error, base)), None)
-        comm.allgather((kind, str(error)) if kind else (SolveError, repr(error)))
-        raise
-    if comm.size > 1:
-        for rank, failure in enumerate(comm.allgather(None)):
-            if failure:
-                raise failure[0](f"{failure[1]} (on rank {rank})")
+        meet(comm, error)
+    else:
+        meet(comm)
+
+
+@contextmanager
+def visiting(comm: MPI.Intracomm) -> Iterator[None]:
+    """The same for a user's function, which may make queries. Each of those must begin with a `meet`."""
+    token = _visit.set(_Visit(comm))
+    try:
+        yield
+    except BaseException as error:
+        meet(comm, error, leaving=True)
+    else:
+        meet(comm, leaving=True)
+    finally:
+        _visit.reset(token)

@@ -29,7 +29,7 @@ def until_resolved(attempt: Callable[[Mesh | None], Attempt], most: int = MOST_A
     mesh = None
     for _ in range(most):
         last = attempt(mesh)
-        if last.mesh.comm.allreduce(last.excess.max(initial=0), max) <= 1:
+        if all(last.mesh.comm.allgather((last.excess <= 1).all())):  # a maximum over the ranks could drop NaN
             return last.result
         mesh = refined(last.mesh, last.excess, last.order, reached := last.reached())
     raise unreached(last.mesh, reached)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from mpi4py import MPI
+from mpi4py.util import pkl5
 
-from rodfem.errors import InputError
+from rodfem.errors import InputError, explained
 from rodfem.model.checks import function, instance
 from rodfem.model.problem import default_comm
 
@@ -43,17 +44,20 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
                 result = run(cases[i])
                 mine[i] = _packed(result) if comm.size > 1 else result
             except Exception as error:
-                mine[i] = Failure(None, type(error).__name__, str(error))
+                mine[i] = Failure(None, type(error).__name__, str(explained(error)))
     finally:
         default_comm.reset(token)
-    found = {i: result for part in comm.allgather(mine) for i, result in part.items()} if comm.size > 1 else mine
     results = []
     for i, case in enumerate(cases):
-        if isinstance(found[i], Failure):
-            results.append(Failure(case, found[i].kind, found[i].message))
-            warnings.warn(f"case {i} of the sweep, {case!r}, failed: {found[i].message}", stacklevel=2)
+        # One at a time, so that no rank holds all twice. A plain message ends at 2 GiB.
+        found = pkl5.Intracomm(comm).bcast(mine.pop(i, None), i % comm.size) if comm.size > 1 else mine[i]
+        if isinstance(found, Failure):
+            results.append(Failure(case, found.kind, found.message))
         else:
-            results.append(pickle.loads(found[i]) if comm.size > 1 else found[i])
+            results.append(pickle.loads(found) if comm.size > 1 else found)
+    for i, result in enumerate(results):
+        if isinstance(result, Failure):
+            warnings.warn(f"case {i} of the sweep, {result.case!r}, failed: {result.message}", stacklevel=2)
     return results
 
 

@@ -5,20 +5,18 @@ as they are. So each kernel is assembled as a vector, on a space with one block 
 This is the one module that knows the versions of DOLFINx.
 """
 
-import fcntl
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import dolfinx
-import dolfinx.jit
 import numpy as np
 from dolfinx import cpp
 from mpi4py import MPI
 
 from rodfem.algebra import Array
+from rodfem.discrete.compiling import compile_form
 from rodfem.discrete.loops import gather
 from rodfem.errors import InputError
 from rodfem.forms.fields import DOMAIN, Fields, gauss_element
@@ -26,8 +24,6 @@ from rodfem.forms.fields import DOMAIN, Fields, gauss_element
 _BEFORE_0_10 = dolfinx.__version__.startswith("0.9")
 RUN = 128  # the most cells that are assembled at once
 _CELL = (dolfinx.fem.IntegralType.cell, 0)
-# Fused and vectorised arithmetic, in the order in which it is written. Nothing is particular to one processor.
-_FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros"]
 _UNKNOWNS = ("z", "z_t", "z_tt")
 
 
@@ -49,17 +45,7 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
     names = {symbol: name for name, symbol in fields.symbols.items()}
     if any(symbol not in names for symbol in (*form.coefficients(), *form.constants())):
         raise InputError("a load uses a function or constant of its own; pass numbers through rod.value")
-    folder = dolfinx.jit.get_options()["cache_dir"] / "rodfem"
-    with _lock_file(folder) as lock:
-        # Ranks and jobs take turns. Under the lock, a source that is not marked done is from a killed job.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for source in folder.glob("*.c"):
-            if not source.with_suffix(".c.cached").exists():
-                source.unlink()
-        options = {"cache_dir": folder, "cffi_extra_compile_args": _FLAGS}
-        compiled, module, _ = dolfinx.jit.ffcx_jit(
-            MPI.COMM_SELF, form, form_compiler_options={"scalar_type": np.float64}, jit_options=options
-        )
+    compiled, module = compile_form(form)
     if compiled.form_integral_offsets[1] == 0:
         return None
     used = [form.coefficients()[compiled.original_coefficient_positions[i]] for i in range(compiled.num_coefficients)]
@@ -72,15 +58,6 @@ def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
         constants=tuple((names[symbol], int(np.prod(symbol.ufl_shape))) for symbol in form.constants()),
         module=module,
     )
-
-
-def _lock_file(folder: Path) -> IO[str]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return open(folder / "lock", "w")
-    except OSError as error:
-        advice = "compiled forms cannot be kept there, so set XDG_CACHE_HOME to a folder that you can write to"
-        raise OSError(error.errno, f"{error.strerror}; {advice}", str(folder)) from error
 
 
 def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:

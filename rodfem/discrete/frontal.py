@@ -7,9 +7,9 @@ determined. Unknowns that are marked as kept stay in the front, which ends as th
 """
 
 import numpy as np
-from numba import njit
 
 from rodfem.algebra import Array
+from rodfem.discrete.compiling import compiled_loop
 
 THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a belt sticks to a pulley
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot
@@ -17,7 +17,7 @@ GOES_ON, SINGULAR, FULL = range(3)
 NEVER = np.iinfo(np.int32).max
 
 
-@njit(cache=True)
+@compiled_loop()
 def lifetimes(ids: Array, blocks: Array, kept: Array) -> tuple[Array, int]:
     """The last block of each unknown, and the most unknowns that are between first and last at one time."""
     last, seen = np.full(len(kept), -1, np.int32), np.zeros(len(kept), np.bool_)
@@ -35,7 +35,7 @@ def lifetimes(ids: Array, blocks: Array, kept: Array) -> tuple[Array, int]:
     return last, widest
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@compiled_loop(error_model="numpy", fastmath={"contract"})
 def factorise(
     ids: Array,
     arrivals: Array,
@@ -179,7 +179,7 @@ def factorise(
     return status
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def forward(pivots: Array, entries: Array, indices: Array, rhs: Array) -> None:
     """Apply the row operations to `rhs`."""
     start = np.uint64(0)
@@ -190,7 +190,7 @@ def forward(pivots: Array, entries: Array, indices: Array, rhs: Array) -> None:
         start = end
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled_loop(fastmath={"contract", "reassoc"})
 def backward(pivots: Array, entries: Array, indices: Array, inverses: Array, rhs: Array, x: Array) -> None:
     """Find the eliminated unknowns in `x` from those that were left in the front."""
     for p in range(len(pivots) - 1, -1, -1):
@@ -200,7 +200,7 @@ def backward(pivots: Array, entries: Array, indices: Array, inverses: Array, rhs
         x[pivots[p, COLUMN]] = total * inverses[p]
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled_loop(fastmath={"contract", "reassoc"})
 def add_product(ids: Array, blocks: Array, values: Array, x: Array, y: Array) -> None:
     """Add the product of the blocks with `x` to `y`."""
     gathered = np.empty(blocks[:, 1].max() if len(blocks) else 0, x.dtype)

@@ -1,12 +1,12 @@
 """Small compiled loops, for which NumPy would need temporary arrays and several calls."""
 
 import numpy as np
-from numba import njit
 
 from rodfem.algebra import Array
+from rodfem.discrete.compiling import compiled_loop
 
 
-@njit(cache=True)
+@compiled_loop()
 def gather(x: Array, ids: Array, packed: Array, start: int) -> None:
     """`packed[:, start:] = x[ids]`."""
     for b in range(ids.shape[0]):
@@ -15,7 +15,7 @@ def gather(x: Array, ids: Array, packed: Array, start: int) -> None:
             row[j] = x[ids[b, j]]
 
 
-@njit(cache=True)
+@compiled_loop()
 def scatter(ids: Array, entries: Array, size: int) -> Array:
     """The vector that has the sum of the entries with each id."""
     total = np.zeros(size)
@@ -24,7 +24,7 @@ def scatter(ids: Array, entries: Array, size: int) -> Array:
     return total
 
 
-@njit(cache=True)
+@compiled_loop()
 def expand(packed: Array, active: Array, weights: Array, shift: float, x: Array, y: Array) -> None:
     """From the weighted unknowns `(a, b)` of an eigenproblem to `x = a` and, if it has `b`, `y = shift (a + b)`."""
     for k in range(len(active)):
@@ -33,7 +33,7 @@ def expand(packed: Array, active: Array, weights: Array, shift: float, x: Array,
             y[active[k]] = shift * (packed[k] + packed[len(active) + k]) / weights[k]
 
 
-@njit(cache=True)
+@compiled_loop()
 def contract(response: Array, active: Array, weights: Array, shift: float, packed: Array) -> Array:
     """The way back: `(−response, a / shift − response)`, weighted."""
     image = np.empty_like(packed)

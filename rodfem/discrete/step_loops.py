@@ -4,11 +4,12 @@ import numpy as np
 from numba import njit
 
 from rodfem.algebra import Array
+from rodfem.discrete.compiling import compiled_loop
 
-Quaternion = tuple[float, float, float, float]
+type Quaternion = tuple[float, float, float, float]
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def fill_states(x: Array, w: Array, changes: Array, rates: Array, states: Array) -> None:
     """The unknowns and their two rates at the stages, from those at the start and the changes since."""
     stages, size = changes.shape
@@ -26,7 +27,7 @@ def fill_states(x: Array, w: Array, changes: Array, rates: Array, states: Array)
                 states[2, i, k] += rate * (states[1, j, k] - w[k])
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def decouple(residuals: Array, into: Array) -> Array:
     """`into @ residuals`, for a complex matrix and real rows."""
     parts = np.zeros((len(into), residuals.shape[1]), np.complex128)
@@ -38,7 +39,7 @@ def decouple(residuals: Array, into: Array) -> Array:
     return parts
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def couple(parts: Array, back: Array, size: int) -> Array:
     """The real part of `back @ parts[:, :size]`."""
     stages = np.zeros((len(back), size))
@@ -50,7 +51,7 @@ def couple(parts: Array, back: Array, size: int) -> Array:
     return stages
 
 
-@njit(cache=True)
+@compiled_loop()
 def largest_motions(changes: Array, positions: Array, tangents: Array, frames: Array) -> tuple[float, float, float]:
     """Over the rows of `changes`: the largest displacement, that across the tangents, and the change of a quaternion.
 
@@ -71,7 +72,7 @@ def largest_motions(changes: Array, positions: Array, tangents: Array, frames: A
     return (moved, across, turned) if np.isfinite(check) else (np.inf, np.inf, np.inf)
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+@compiled_loop(fastmath={"contract"}, error_model="numpy")
 def turns_since(reference: Array, states: Array, nodes: Array) -> Array:
     """The unit quaternion by which each node of each state is turned from the reference.
 
@@ -81,34 +82,36 @@ def turns_since(reference: Array, states: Array, nodes: Array) -> Array:
     turns = np.empty((len(states), len(nodes), 4))
     for row in range(len(states)):
         for node in range(len(nodes)):
-            a, b, c, d = quaternion_at(reference, nodes, node)
-            w, x, y, z = multiplied(quaternion_at(states[row], nodes, node), (a, -b, -c, -d))
+            a, b, c, d = _quaternion_at(reference, nodes, node)
+            w, x, y, z = _multiplied(_quaternion_at(states[row], nodes, node), (a, -b, -c, -d))
             size = 1 / np.sqrt(w * w + x * x + y * y + z * z)
             for i, component in enumerate((w, x, y, z)):
                 turns[row, node, i] = size * component
     return turns
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def turn(vectors: Array, turns: Array, nodes: Array, side: float) -> None:
     """Turn the quaternion parts of each row in place: forth if `side` is 1, and back if it is −1."""
     for row in range(len(vectors)):
         for node in range(len(nodes)):
             q = turns[row, node]
-            turned = multiplied((q[0], side * q[1], side * q[2], side * q[3]), quaternion_at(vectors[row], nodes, node))
+            turned = _multiplied(
+                (q[0], side * q[1], side * q[2], side * q[3]), _quaternion_at(vectors[row], nodes, node)
+            )
             for i in range(nodes.shape[1]):
                 vectors[row, nodes[node, i]] = turned[i]
 
 
 @njit(inline="always")
-def quaternion_at(vector: Array, nodes: Array, node: int) -> Quaternion:
+def _quaternion_at(vector: Array, nodes: Array, node: int) -> Quaternion:
     if nodes.shape[1] == 2:
         return vector[nodes[node, 0]], vector[nodes[node, 1]], 0.0, 0.0
     return vector[nodes[node, 0]], vector[nodes[node, 1]], vector[nodes[node, 2]], vector[nodes[node, 3]]
 
 
 @njit(inline="always")
-def multiplied(p: Quaternion, q: Quaternion) -> Quaternion:
+def _multiplied(p: Quaternion, q: Quaternion) -> Quaternion:
     w, x, y, z = p
     return (
         w * q[0] - x * q[1] - y * q[2] - z * q[3],
@@ -118,7 +121,7 @@ def multiplied(p: Quaternion, q: Quaternion) -> Quaternion:
     )
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def combine(matrices: Array, factors: Array, total: Array) -> None:
     """`total = factors @ matrices`, for three real rows."""
     first, second, third = factors[0], factors[1], factors[2]
@@ -126,7 +129,7 @@ def combine(matrices: Array, factors: Array, total: Array) -> None:
         total[k] = first * matrices[0, k] + second * matrices[1, k] + third * matrices[2, k]
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled_loop(fastmath={"contract"})
 def polynomials_at(at: Array, coefficients: Array) -> Array:
     """The values of the columns, in rising powers of `2 at − 1`."""
     values = np.zeros((len(at), coefficients.shape[1]))
@@ -135,3 +138,51 @@ def polynomials_at(at: Array, coefficients: Array) -> Array:
             for j in range(coefficients.shape[1]):
                 values[i, j] = values[i, j] * (2 * at[i] - 1) + coefficients[power, j]
     return values
+
+
+@compiled_loop(fastmath={"contract"}, error_model="numpy")
+def turn_forces(states: Array, side: float, frames: Array, forces: Array, basis: Array) -> None:
+    """Turn the forces by their frames, from the sections into space (1) or back (-1)."""
+    for state in states:
+        for cell in range(len(frames)):
+            for point in range(len(basis)):
+                w, x, y, z = _frame(state, frames[cell], basis[point])
+                q, ids = (w, side * x, side * y, side * z), forces[cell, point]
+                _, state[ids[0]], state[ids[1]], state[ids[2]] = _sandwiched(q, _force(state, ids))
+
+
+@compiled_loop(fastmath={"contract"}, error_model="numpy")
+def linearise_forces(changes: Array, reference: Array, frames: Array, forces: Array, basis: Array) -> None:
+    """Convert changes of the unknowns to changes of the forces' components in the sections."""
+    for cell in range(len(frames)):
+        for point in range(len(basis)):
+            w, x, y, z = _frame(reference, frames[cell], basis[point])
+            back, scale, ids = (w, -x, -y, -z), 2 / (w * w + x * x + y * y + z * z), forces[cell, point]
+            force = _sandwiched(back, _force(reference, ids))
+            for change in changes:
+                _, a, b, c = _multiplied(back, _frame(change, frames[cell], basis[point]))
+                _, a, b, c = _multiplied(force, (0.0, scale * a, scale * b, scale * c))
+                _, d, e, f = _sandwiched(back, _force(change, ids))
+                change[ids[0]], change[ids[1]], change[ids[2]] = a + d, b + e, c + f
+
+
+@njit(inline="always")
+def _frame(vector: Array, nodes: Array, weights: Array) -> Quaternion:
+    w = x = y = z = 0.0
+    for node in range(len(nodes)):
+        (a, b, c, d), weight = _quaternion_at(vector, nodes, node), weights[node]
+        w, x, y, z = w + weight * a, x + weight * b, y + weight * c, z + weight * d
+    return w, x, y, z
+
+
+@njit(inline="always")
+def _force(vector: Array, ids: Array) -> Quaternion:
+    return 0.0, vector[ids[0]], vector[ids[1]], vector[ids[2]]
+
+
+@njit(inline="always")
+def _sandwiched(q: Quaternion, pure: Quaternion) -> Quaternion:
+    """`q ⊗ pure ⊗ q⁻¹`."""
+    w, x, y, z = q
+    scale = 1 / (w * w + x * x + y * y + z * z)
+    return _multiplied(_multiplied(q, pure), (scale * w, -scale * x, -scale * y, -scale * z))

@@ -1,40 +1,82 @@
 """The weak form of a state on a DOLFINx mesh, for users who go on with DOLFINx themselves."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import zip_longest
 from typing import Any
+from weakref import ref
 
 import dolfinx
 import numpy as np
 import ufl
 
+from rodfem.algebra import Array
 from rodfem.discrete.effects import CELLS
 from rodfem.discrete.solution import Solution
 from rodfem.errors import InputError
 from rodfem.forms.contact import rule_metadata
 from rodfem.forms.fields import DOMAIN, CellFields, Fields
+from rodfem.results.functions import dolfinx_mesh, dolfinx_space
+from rodfem.results.sharing import Holder, shared
 
 
-class WeakForm:
+class WeakForm(Holder["_Forms"]):
     """Creating it is collective.
 
     Attributes:
+        mesh: That of the state's functions.
         space: The mixed function space of all unknowns along the rod.
         z, z_t, z_tt: The unknowns and their rates, as functions in it.
         terms: The UFL form of each effect along the rod, by its name or its load.
         residual: Their sum. It leaves out what acts at points, so its rows there are the forces of those.
     """
 
+    mesh = property(lambda self: self._held().mesh)
+    space = property(lambda self: self._held().space)
+    z = property(lambda self: self._held().unknowns["z"])
+    z_t = property(lambda self: self._held().unknowns["z_t"])
+    z_tt = property(lambda self: self._held().unknowns["z_tt"])
+    terms = property(lambda self: self._held().terms)
+    residual = property(lambda self: self._held().residual)
+
     def __init__(self, solution: Solution, mesh: Any) -> None:
-        self.mesh, states = mesh, (solution.x, *solution.rates)
+        self._solution, self._identity, self._given_mesh = solution, object(), ref(mesh)
+        super().__init__(solution.mesh.comm)
+
+    def _make(self) -> "_Forms":
+        solution, mesh = self._solution, self._given_mesh()
+        if any(self._comm.allgather(mesh is None)):
+            mesh = dolfinx_mesh(solution.mesh.stretched(solution.flow.growth))
+        return _Forms(solution, mesh, self._identity)
+
+    def expression(self, of: Callable[[Fields], Any]) -> Any:
+        """What a function makes of the fields that a load is given, as a UFL expression on the mesh."""
+        return self._held().expression(of)
+
+
+class _Forms:
+    """Args:
+    identity: Forms that are made again with the same one have the same unknowns, if a user still has those.
+    """
+
+    def __init__(self, solution: Solution, mesh: Any, identity: object) -> None:
+        self.mesh, self._chain = mesh, solution.mesh
         self._cells = np.array(mesh.topology.original_cell_index, dtype=int) - solution.mesh.first
         with solution.revived(dynamic=bool(solution.rates)) as (system, _):
             self._fields = system.cell_fields
             self._data, ids = dict(system.data), system.space.groups[CELLS][0][self._cells]
-            self.space = dolfinx.fem.functionspace(mesh, self._fields.z.ufl_element())
-            self._unknowns = {name: dolfinx.fem.Function(self.space, name=name) for name in ("z", "z_t", "z_tt")}
-            for function, x in zip(self._unknowns.values(), states, strict=False):
-                function.x.array[self.space.dofmap.list] = x[ids]
-            self.z, self.z_t, self.z_tt = self._unknowns.values()
+            self.space = dolfinx_space(self._chain, mesh, self._fields.z.ufl_element())
+
+            def unknown(name: str, x: Array | None) -> Any:
+                function = dolfinx.fem.Function(self.space, name=name)
+                if x is not None:
+                    function.x.array[self.space.dofmap.list] = x[ids]
+                return function
+
+            self.unknowns = {
+                name: shared(self._chain.comm, (identity, id(mesh), name), partial(unknown, name, x))
+                for name, x in zip_longest(("z", "z_t", "z_tt"), (solution.x, *solution.rates))
+            }
             self.terms: dict[Any, Any] = {}
             for term in system.terms:
                 if term in system.located:
@@ -46,7 +88,6 @@ class WeakForm:
         self.residual = sum(self.terms.values())
 
     def expression(self, of: Callable[[Fields], Any]) -> Any:
-        """What a function makes of the fields that a load is given, as a UFL expression on the mesh."""
         self._fields.values = []
         expression = ufl.as_ufl(of(self._fields))
         if self._fields.values:
@@ -69,14 +110,14 @@ class WeakForm:
         for name, symbol in fields.symbols.items():
             if symbol in used:
                 symbols[symbol] = (
-                    self._unknowns[name] if name in self._unknowns else self._filled(name, symbol, fields, data[name])
+                    self.unknowns[name] if name in self.unknowns else self._filled(name, symbol, fields, data[name])
                 )
         return ufl.replace(expression, symbols)
 
     def _filled(self, name: str, symbol: Any, fields: Fields, numbers: Any) -> Any:
         if isinstance(symbol, ufl.Constant):
             return dolfinx.fem.Constant(self.mesh, np.reshape(np.array(numbers, dtype=float), symbol.ufl_shape))
-        function = dolfinx.fem.Function(dolfinx.fem.functionspace(self.mesh, symbol.ufl_element()), name=name)
+        function = dolfinx.fem.Function(dolfinx_space(self._chain, self.mesh, symbol.ufl_element()), name=name)
         dofs, size = function.function_space.dofmap.list, int(np.prod(symbol.ufl_shape))
         if name in fields.at_points:
             numbers = np.broadcast_to(numbers, (size, *dofs.shape))[:, self._cells].transpose(1, 2, 0)
