@@ -2,18 +2,27 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
+import basix.ufl
+import dolfinx.jit
 import numpy as np
 import pytest
-from cases import ORIGIN, X, Y, Z, cantilever, moving_beam, span
+import ufl
+from cases import ORIGIN, X, Y, Z, cantilever, moving_beam, span, wire
+from numba.extending import is_jitted
 
 import rodfem as rf
+from rodfem.analysis.integrator import Integrator
 from rodfem.discrete import memory
+from rodfem.discrete.compiling import compile_form
+from rodfem.errors import warn_if_unresolved
 
 JOB = """
 import rodfem as rf
@@ -39,10 +48,55 @@ def test_two_jobs_share_a_cache_that_a_killed_one_has_left(tmp_path):
         assert float(output or "nan") == pytest.approx(1e-3, rel=1e-3), errors
 
 
-def test_a_cache_that_cannot_be_written_is_named(tmp_path):
-    (tmp_path / "file").write_text("")
-    last = job(tmp_path / "file").communicate(timeout=600)[1].splitlines()[-1]
-    assert str(tmp_path / "file") in last and "XDG_CACHE_HOME" in last
+def length_form():
+    domain = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))
+    return 1 * ufl.dx(domain)
+
+
+@pytest.mark.parametrize("lost", ["*.c", "*.so", "*.cached"])
+def test_a_form_cache_that_lacks_a_file_mends_itself(tmp_path, monkeypatch, lost):
+    monkeypatch.setitem(dolfinx.jit.DOLFINX_DEFAULT_JIT_OPTIONS, "cache_dir", (tmp_path, ""))
+    compile_form(length_form())
+    (file,) = (tmp_path / "rodfem").glob(lost)
+    file.unlink()
+    assert compile_form(length_form())[0].rank == 0
+    assert file.exists()
+
+
+def test_an_install_that_can_write_no_cache_works_and_says_so(tmp_path):
+    """Root may write anywhere, so files stand where the folders of the caches would be."""
+    shutil.copytree(Path(rf.__file__).parent, tmp_path / "rodfem", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "rodfem/discrete/__pycache__").touch()
+    (tmp_path / "home").touch()
+    environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    environment |= {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", JOB], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert float(done.stdout or "nan") == pytest.approx(1e-3, rel=1e-3), done.stderr
+    assert str(tmp_path / "home") in done.stderr and "XDG_CACHE_HOME" in done.stderr
+
+
+def test_compiled_loops_use_nothing_from_other_files():
+    """Numba would not see a change there, and would go on using its cache."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("rodfem.")]
+    loops = [value.py_func for module in modules for value in vars(module).values() if is_jitted(value)]
+    assert len(loops) > 10
+    for loop in loops:
+        used = [loop.__globals__.get(name) for name in loop.__code__.co_names]
+        assert {helper.py_func.__module__ for helper in used if is_jitted(helper)} <= {loop.__module__}
+
+
+def test_nan_is_no_small_error():
+    with pytest.warns(rf.UnresolvedWarning):
+        warn_if_unresolved(np.nan, "it")
+
+
+def test_a_run_keeps_its_work_when_memory_runs_out(tmp_path, monkeypatch):
+    advance, problem = Integrator.advance, wire()
+    monkeypatch.setattr(Integrator, "advance", lambda self: advance(self) if self.time < 0.3 else np.empty(2**58))
+    with pytest.raises(rf.SolveError, match=r"memory has run out.*fewer cells") as failure:
+        rf.simulate(problem, 1, checkpoint=tmp_path / "run.npz")
+    assert isinstance(failure.value, MemoryError)
+    assert rf.load(tmp_path / "run.npz", problem).time == failure.value.history.end >= 0.3
 
 
 @contextmanager

@@ -7,16 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.discrete.profile import Profile
 from rodfem.discrete.step import Step
-from rodfem.errors import on_every_rank
+from rodfem.errors import InputError, SolveError, is_on_every_rank, meet, visiting
 from rodfem.model.checks import real
+from rodfem.model.problem import Problem
+from rodfem.model.values import Readings
 from rodfem.results import files
 from rodfem.results.history import History
-from rodfem.results.series import Series
+from rodfem.results.keeping import KeptCheckpoint, KeptSeries, behind
 from rodfem.results.state import State
 
 type FileName = str | os.PathLike[str]
 CHECKPOINT_SECONDS = 5
+
+
+class _Watched(State):
+    """Its queries first learn whether another rank has left the stop condition, and will never join them."""
+
+    @property
+    def profile(self) -> Profile:
+        meet(self.problem.comm)
+        return super().profile
 
 
 class Condition:
@@ -27,8 +39,8 @@ class Condition:
 
     def _met(self, time: float) -> bool:
         state = self._history.state(time)
-        with on_every_rank(state.problem.comm):
-            value = self._function(state)
+        with visiting(state.problem.comm):
+            value = self._function(_Watched(state.solution, state.statistics))
             if not isinstance(value, bool | np.bool_):
                 value = real(value, "the result of stop")
                 self._sign = self._sign or np.sign(value)
@@ -50,39 +62,83 @@ class Condition:
 
 
 class Recorder:
-    """Writes frames and checkpoints as the run goes. Collective."""
+    """Writes frames and checkpoints as the run goes, through all its passes on finer meshes. Collective.
+
+    Attributes:
+        history: That of the latest pass.
+    """
 
     def __init__(
-        self, history: History, until: float, output: FileName | None, frames: int, checkpoint: FileName | None
+        self,
+        problem: Problem,
+        readings: Readings,
+        until: float,
+        output: FileName | None,
+        frames: int,
+        checkpoint: FileName | None,
     ) -> None:
-        self._history, self._comm, self._frames = history, history.comm, frames
-        self._output = None if output is None else files.checked_target(self._comm, output, (".pvd", ".gif"))
-        self._checkpoint = None if checkpoint is None else files.checked_target(self._comm, checkpoint, (".npz",))
-        for target in filter(None, (self._output, self._checkpoint)):
-            files.check_writable(self._comm, target)
-        streams = self._output and self._output.suffix.lower() == ".pvd"
-        self._series = Series(self._comm, self._output, history.end) if self._output and streams else None
-        self._due, self._saved = np.linspace(history.end, until, frames)[::-1].tolist(), -np.inf
+        self._comm = comm = problem.comm
+        shown = None if output is None else files.checked_target(comm, output, (".pvd", ".gif"))
+        saved = None if checkpoint is None else files.checked_target(comm, checkpoint, (".npz",))
+        for target in filter(None, (shown, saved)):
+            files.check_writable(comm, target)
+        self._checkpoint = KeptCheckpoint(problem, readings, saved) if saved else None
+        self._animation = shown if shown and shown.suffix.lower() == ".gif" else None
+        self._series = None
+        if shown and not self._animation:
+            self._series = KeptSeries(comm, shown, readings.time, bool(self._checkpoint and self._checkpoint.foreign))
+        self._frame_times = np.linspace(readings.time, until, frames)
+        self.history: History | None = None
 
-    def _write_frames(self) -> None:
-        while self._series and self._due and self._due[-1] <= self._history.end:
-            self._series.add(self._history.state(self._due.pop()))
+    def begin(self, history: History) -> None:
+        self.history, self._due = history, self._frame_times[::-1].tolist()
+        self._saved_at, self._saved_end = -np.inf, -np.inf  # by the clock, and in the run
+        if self._series:
+            self._series.restart()
 
-    def update(self) -> None:
-        self._write_frames()
-        if self._checkpoint and self._comm.bcast(clock.monotonic() - self._saved > CHECKPOINT_SECONDS):
-            self._save()
+    def update(self, history: History) -> None:
+        """After a step."""
+        self._write_frames(history)
+        if self._checkpoint and self._comm.bcast(clock.monotonic() - self._saved_at > CHECKPOINT_SECONDS):
+            self._save(history)
 
-    def finish(self) -> None:
-        if self._checkpoint:
-            self._save()
-        self._write_frames()
+    def flush(self, history: History) -> None:
+        """At the end of a pass."""
+        self._save(history)
+        self._write_frames(history)
         if self._series and self._due:
-            self._series.add(self._history.state(self._history.end))
-        elif self._output and not self._series:
-            self._history.save(self._output, self._frames)
+            self._series.add(history.state(history.end))
+            self._due = []
 
-    def _save(self) -> None:
-        assert self._checkpoint is not None
-        self._history.state(self._history.end).save(self._checkpoint)
-        self._saved = clock.monotonic()
+    def conclude(self, history: History) -> None:
+        """The run is finished, so its files get the names that were asked for."""
+        for kept in filter(None, (self._checkpoint, self._series)):
+            kept.conclude()
+        if self._animation:
+            history.save(self._animation, len(self._frame_times))
+            if self._comm.rank == 0:
+                behind(self._animation).unlink(missing_ok=True)
+
+    def rescue(self, error: BaseException) -> None:
+        """Give an error the history, and write what there is. If a rank is alone here, the last checkpoint must do."""
+        if self.history is None:
+            return
+        vars(error)["history"] = self.history
+        if not is_on_every_rank(error, self._comm):
+            return
+        try:
+            self.flush(self.history)
+            if self._animation:
+                taken = self._comm.bcast(self._animation.exists())
+                self.history.save(behind(self._animation) if taken else self._animation, len(self._frame_times))
+        except (OSError, InputError, SolveError, MemoryError) as second:
+            error.add_note(f"The files of the run could not be brought up to date: {second}")
+
+    def _write_frames(self, history: History) -> None:
+        while self._series and self._due and self._due[-1] <= history.end:
+            self._series.add(history.state(self._due.pop()))
+
+    def _save(self, history: History) -> None:
+        if self._checkpoint and history.end != self._saved_end:
+            self._checkpoint.add(history.state(history.end))
+            self._saved_at, self._saved_end = clock.monotonic(), history.end

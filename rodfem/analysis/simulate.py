@@ -26,7 +26,7 @@ from rodfem.discrete.solution import Solution, keep_for_reuse
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.step import Step
 from rodfem.discrete.system import System
-from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
+from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import function, instance, real, whole
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
@@ -46,9 +46,6 @@ class _Options(NamedTuple):
     velocity: Any
     angular_velocity: Any
     stop: Callable[[State], Any] | None
-    output: FileName | None
-    frames: int
-    checkpoint: FileName | None
     step: float | None
 
 
@@ -71,11 +68,12 @@ def simulate(
         velocity, angular_velocity: Fixed-frame vectors, or `rf.along` them, that are added at the start.
         stop: A function of the state. The run ends where it becomes True, or where a number from it changes sign.
         output: A `.pvd` file for ParaView, which gets `frames` states at even times as the run goes, or a `.gif`.
-        checkpoint: An `.npz` file that is kept up to date, for `rf.load`.
+        checkpoint: An `.npz` file that is kept up to date, for `rf.load`. One that got further is never lost.
         step: A fixed time step, with no control of the error, for convergence studies.
 
     Raises:
-        SolveError: If the run cannot go on. Its `history`, like that of a `KeyboardInterrupt`, has all until then.
+        SolveError: If the run cannot go on. Its `history`, like that of a `KeyboardInterrupt` or of an error
+            in `stop`, has all until then.
     """
     instance(start, "the first argument of simulate", State | Problem, "a State or a Problem")
     problem = start if isinstance(start, Problem) else start.problem
@@ -88,66 +86,67 @@ def simulate(
             raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
         step = None if step is None else real(step, "step", "positive")
         stop = None if stop is None else function(stop, "stop", "the state")
-    options = _Options(until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step)
-    if problem.rod.cells is not None or (isinstance(start, State) and start.solution.rates):
-        history = _simulate(start, None, readings, options)[0]
+    options = _Options(until, tol, velocity, angular_velocity, stop, step)
+    recorder = Recorder(problem, readings, until, output, frames, checkpoint)
+    adapts = problem.rod.cells is None and not (isinstance(start, State) and start.solution.rates)
+    try:
+        with explaining():
+            if adapts:
+                history = _adapted(start, readings, options, recorder)
+            else:
+                history = _simulate(start, None, readings, options, recorder)[0]
+            recorder.conclude(history)
+    except BaseException as error:
+        recorder.rescue(error)
+        raise
+    if not adapts:
         warn_if_unresolved(history.state(history.end).error, "the end of the run")
-        return history
-    # One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough.
-    latest: History | None = None
+    return history
+
+
+def _adapted(start: State | Problem, readings: Readings, options: _Options, recorder: Recorder) -> History:
+    """One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough."""
 
     def attempt(finer: Mesh | None) -> Attempt:
-        nonlocal latest
         first = moved(start, finer) if finer and isinstance(start, State) else start
-        history, size = _simulate(first, finer, readings.copy(), options)
-        latest, mesh = history, history.first.mesh
+        history, size = _simulate(first, finer, readings.copy(), options, recorder)
+        mesh = history.first.mesh
         errors = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0)
 
         def reached() -> str:
             return f"the error is about {history.error / (size or 1):.1g} of the motion"
 
-        return Attempt(history, mesh, errors / max(3 * tol * size, 1e-12), mesh.degree + 1, reached)
+        return Attempt(history, mesh, errors / max(3 * options.tol * size, 1e-12), mesh.degree + 1, reached)
 
-    try:
-        return until_resolved(attempt, MOST_RUNS)
-    except SolveError as failure:
-        failure.history = failure.history or latest
-        raise
+    return until_resolved(attempt, MOST_RUNS)
 
 
 def _simulate(
-    start: State | Problem, mesh: Mesh | None, readings: Readings, options: _Options
+    start: State | Problem, mesh: Mesh | None, readings: Readings, options: _Options, recorder: Recorder
 ) -> tuple[History, float]:
     """The run on one mesh, and the size of its motion over the length."""
-    until, tol, velocity, angular_velocity, stop, output, frames, checkpoint, step = options
+    until, tol, velocity, angular_velocity, stop, step = options
     with reading(readings), np.errstate(all="ignore"):
         system, x, w = prepare(start, until, mesh, tol)
         integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
         integrator.fixed_step = step
         statistics = Statistics(system.distribution.total_count)
         history = History(Solution.of(system, integrator.x, readings, integrator.w, 0 * x), statistics)
-        recorder = Recorder(history, until, output, frames, checkpoint)
+        recorder.begin(history)
         try:
             _run(integrator, history, recorder, stop)
-        except KeyboardInterrupt as interrupt:
-            # Ranks are interrupted at different places, so with several the last checkpoint must do.
-            if history.comm.size == 1:
-                recorder.finish()
-            interrupt.history = history  # type: ignore[attr-defined]
-            raise
+            recorder.flush(history)
         except (InputError, SolveError, OSError) as error:
-            failure = SolveError(f"the run ended at t = {history.end:.9g}: {error}")
-            failure.history = history
-            if not isinstance(error, OSError):
-                recorder.finish()
-            raise failure from error
+            if isinstance(error, MemoryError) or not is_on_every_rank(error, history.comm):
+                raise
+            raise SolveError(f"the run ended at t = {history.end:.9g}: {error}") from error
         finally:
             statistics.iterations = integrator.radau.iterations
         keep_for_reuse(system, dynamic=True)
-        recorder.finish()
-    return history, float(min(1, max(integrator.sizes.motion * (1e-3, 1))))
+    return history, float(np.minimum(1, np.max(integrator.sizes.motion * (1e-3, 1))))
 
 
+@explaining()
 def load(path: FileName, problem: Problem) -> State:
     """The state in a checkpoint of this problem, on any number of ranks. `simulate` goes on from it. Collective."""
     instance(problem, "the second argument of load", Problem, "the rf.Problem of the checkpoint")
@@ -238,7 +237,7 @@ def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Cal
             history.append(step)
             if condition and (time := condition.met_in(step)) is not None:
                 history.stop_at(time)
-            recorder.update()
+            recorder.update(history)
             bar((step.end - start) / (integrator.until - start))
             _check_pace(history, integrator.until)
             if step.material[-1, 0] < SHORTEST and not history.stopped:

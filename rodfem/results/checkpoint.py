@@ -2,9 +2,8 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise, product
 from pathlib import Path
 from typing import IO, Any
@@ -14,19 +13,21 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.discrete.chain import joined_ids
 from rodfem.discrete.flow import Flow
-from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.mesh import Mesh, nearest
 from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.errors import InputError, on_every_rank
-from rodfem.model.obstacles import Tensioner
 from rodfem.model.problem import Problem
-from rodfem.model.values import Quantity, Readings, reading
+from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.values import Readings, reading
+from rodfem.results import fingerprint
 from rodfem.results.files import Writer
 
 FORMAT = 1
-PROBES = np.linspace(0, 1, 24)[1:-1] ** 1.1  # fractions of the length at which models are compared
+# The arrays that every file has besides its cells, with their numbers of axes.
+AXES = {"time": 0, "vertices": 1, "material": 1, "accelerations": 1, "points": 2, "model degree": 1}
 
 
 def save(solution: Solution, write: Callable[[Writer], None]) -> None:
@@ -34,20 +35,22 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
     problem, flow, comm = solution.problem, solution.flow, solution.problem.comm
     readings = solution.readings.copy()
     with on_every_rank(comm), reading(readings):
-        space, model = Space(problem, solution.mesh, solution.stations), _model(problem, readings)
+        space = Space(problem, solution.mesh, solution.stations)
     vectors, cells = np.array([solution.x, *solution.rates]), space.groups[0][0]
     points = np.hstack([vectors[:, :0], *(vectors[:, ids[0]] for ids, _ in space.point_groups)])
-    arrays = {
+    arrays: dict[str, Any] = {
         "rodfem_format": FORMAT,
         "time": solution.readings.time,
         "vertices": solution.mesh.vertices,
         "model degree": [solution.mesh.degree],
-        "material": [flow.growth, flow.travel],
+        "material": np.array([flow.growth, flow.travel]),
         "accelerations": flow.accelerations,
         "points": np.hstack(comm.allgather(points)),
         **({"penalty": solution.penalty.to_array()} if solution.penalty else {}),
-        **{f"model {name}": values for name, values in model.items()},
+        **fingerprint.field_points(solution, space),
     }
+    with on_every_rank(comm):
+        arrays |= fingerprint.describe(problem, readings, solution.mesh, arrays)
     header = {"descr": "<f8", "fortran_order": False, "shape": (len(vectors), solution.mesh.cells, cells.shape[1])}
     with ExitStack() as stack:
         entry: list[IO[bytes]] = []
@@ -65,25 +68,32 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
         write(lambda _: stack.close())
 
 
-def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
-    """Collective. Each rank reads its own cells."""
-    comm, readings = problem.comm, Readings()
+def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | None = None) -> Solution:
+    """Collective. Each rank reads its own cells. Parameters have their present values unless others are given."""
+    comm, readings, name = problem.comm, Readings(parameters or {}), os.fspath(path)
+    with on_every_rank(comm):
+        if comm.rank == 0:
+            _check_sums(name)
+    with on_every_rank(comm):
+        stored = _load(name)
+    readings.time = float(stored["time"])
+    mesh = Mesh(stored["vertices"], comm, int(stored["model degree"][0]))
     with on_every_rank(comm), reading(readings):
-        stored = _load(path)
-        readings.time = float(stored["time"])
-        model = {f"model {name}": values for name, values in _model(problem, readings).items()}
-        model["model degree"] = np.array([problem.rod.degree or stored["model degree"][0]])
-        for name in [*model, *(name for name in stored if name.startswith("model "))]:
-            if not _same(stored.get(name), model.get(name)):
-                raise InputError(
-                    f"the checkpoint {os.fspath(path)!r} is of another model: it differs in its {name[6:]}"
-                )
-        mesh, stations = Mesh(stored["vertices"], comm, int(model["model degree"][0])), Stations(problem)
+        model = fingerprint.describe(problem, readings, mesh, stored)
+        model["model degree"] = np.array([problem.rod.degree or mesh.degree])
+        if what := fingerprint.difference(stored, model):
+            raise InputError(f"the checkpoint {name!r} is of another model: it differs in its {what}")
+        stations, flow = Stations(problem), Flow.steady(problem)
+        with _reading(name):
+            _check_fit(stored, stations, flow)
         space = Space(problem, mesh, stations)
-        flow = Flow.steady(problem).moved(stored["accelerations"], *stored["material"].tolist())
-        first_cell, cells = _own_cells(path, mesh, space.groups[0][0].shape[1])
+        flow = flow.moved(stored["accelerations"], *stored["material"].tolist())
+        first_cell, cells = _own_cells(name, mesh, space.groups[0][0].shape[1])
     point_ids = joined_ids([ids for ids, _ in space.point_groups])
-    first, vectors = comm.scan(len(point_ids)) - len(point_ids), np.zeros((len(cells), space.size))
+    counts = comm.allgather(len(point_ids))
+    with _reading(name):
+        _require(stored["points"].shape == (len(cells), sum(counts)), "its points do not fit its cells and supports")
+    first, vectors = sum(counts[: comm.rank]), np.zeros((len(cells), space.size))
     vectors[:, space.groups[0][0]] = cells
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]
     vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - problem.machine.scalars :]
@@ -92,88 +102,90 @@ def read(path: str | os.PathLike[str], problem: Problem) -> Solution:
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
-    name = os.fspath(path)
-    with open(os.path.expanduser(name), "rb") as file:
-        try:
-            yield np.load(file, allow_pickle=False)
-        except InputError:
-            raise
-        except (
-            *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
-            *(zipfile.BadZipFile, zlib.error),
-        ) as error:
-            raise InputError(f"{name!r} is damaged, or is no checkpoint of rodfem: {error!r}") from error
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the parsers of zip files and of arrays raise all kinds
+        raise InputError(f"{name!r} is damaged, or is no checkpoint of rodfem: {error!r}") from error
 
 
-def _load(path: str | os.PathLike[str]) -> dict[str, Array]:
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[Any]:
+    with open(os.path.expanduser(name), "rb") as file, _reading(name):
+        yield np.lib.npyio.NpzFile(file, allow_pickle=False)
+
+
+def _check_sums(name: str) -> None:
+    """Before any header is believed."""
+    with _opened(name) as archive:
+        faulty = archive.zip.testzip()
+        _require(faulty is None, f"the checksum of {faulty} is wrong")
+
+
+def _load(name: str) -> dict[str, Array]:
     """All but the cells."""
-    with _opened(path) as archive:
-        if (version := int(archive["rodfem_format"])) > FORMAT:
+    with _opened(name) as archive:
+        version = archive["rodfem_format"].item()
+        _require(version == int(version) >= 1, "it has no format")
+        if version > FORMAT:
             raise InputError(
-                f"the checkpoint {os.fspath(path)!r} has the format {version}, and this rodfem reads up to {FORMAT}: "
-                "upgrade it"
+                f"the checkpoint {name!r} has the format {version}, and this rodfem reads up to {FORMAT}: upgrade it"
             )
-        needed = ("time", "vertices", "material", "accelerations", "points", "model degree")
-        return {key: archive[key] for key in (*needed, *archive.files) if key != "cells"}
+        stored = {key: _numbers(archive[key], key) for key in (*AXES, *archive.files) if key != "cells"}
+        for key, axes in AXES.items():
+            _require(stored[key].ndim == axes, f"{key} has the wrong shape")
+        for key, values in stored.items():
+            if key.startswith("points of "):
+                _require(values.ndim == 2 and len(values) == 4 and values.size, f"{key} has the wrong shape")
+        vertices = stored["vertices"]
+        _require(len(vertices) > 1 and vertices[0] == 0 and (np.diff(vertices) > 0).all(), "its vertices are no mesh")
+        _require(stored["model degree"].item() in range(1, 9), "it has no degree")
+        _require(stored["time"] >= 0, "its time is negative")
+        _require(len(stored["material"]) == 2 and stored["material"][0] > 0, "its rod has no length")
+        return stored
 
 
-def _own_cells(path: str | os.PathLike[str], mesh: Mesh, width: int) -> tuple[Array, Array]:
-    """The first cell of the rod, and those of this rank. The others are read past, which checks their sum."""
-    with _opened(path) as archive, archive.zip.open("cells.npy") as file:
+def _numbers(values: Array, key: str) -> Array:
+    _require(values.dtype.kind in "if" and np.isfinite(values).all(), f"{key} holds other than finite numbers")
+    return values.astype(float, copy=False)
+
+
+def _check_fit(stored: dict[str, Array], stations: Stations, flow: Flow) -> None:
+    """The model is the same, so what does not fit it is damage."""
+    rod, machine, vertices = flow.problem.rod, flow.problem.machine, stored["vertices"]
+    needed = np.array([*stations.s, rod.length])
+    misses = np.append(nearest(vertices, needed) - needed, vertices[-1] - rod.length)
+    _require(np.abs(misses).max() <= 2 * SAME_PLACE * rod.length, "its vertices miss an end, a support or a load")
+    _require(stored["accelerations"].shape == flow.accelerations.shape, "accelerations has the wrong shape")
+    if machine:
+        _require(stored["penalty"].shape == (3 + 3 * len(machine.obstacles),), "penalty has the wrong shape")
+
+
+def _own_cells(name: str, mesh: Mesh, width: int) -> tuple[Array, Array]:
+    """The first cell of the rod, and those of this rank. The others are read past."""
+    with _opened(name) as archive, archive.zip.open("cells.npy") as file:
         np.lib.format.read_magic(file)
         shape, by_columns, kind = np.lib.format.read_array_header_1_0(file)
-        if by_columns or shape[1:] != (mesh.cells, width):
-            cells = archive["cells"].reshape(-1, mesh.cells, width)
+        _require(kind.kind == "f" and kind.itemsize == 8, "cells is not in double precision")
+        _require(shape in [(orders, mesh.cells, width) for orders in (1, 3)], "cells has the wrong shape")
+        if by_columns:
+            cells = _numbers(archive["cells"], "cells")
             return cells[:, 0], cells[:, mesh.first : mesh.last]
         firsts, own, bounds = [], [], np.unique([0, 1, *mesh.bounds])
         for _ in range(shape[0]):
             own.append([np.zeros((0, width))])
             for start, end in pairwise(bounds.tolist()):
-                piece = np.frombuffer(file.read((end - start) * width * kind.itemsize), kind).reshape(
-                    end - start, width
-                )
-                firsts += [piece[0]] * (start == 0)
-                own[-1] += [piece] * (mesh.first <= start < mesh.last)
+                data = file.read((end - start) * width * kind.itemsize)
+                piece = _numbers(np.frombuffer(data, kind), "cells").reshape(end - start, width)
+                if start == 0:
+                    firsts.append(piece[0])
+                if mesh.first <= start < mesh.last:
+                    own[-1].append(piece)
         return np.array(firsts), np.array([np.vstack(pieces) for pieces in own])
-
-
-def _model(problem: Problem, readings: Readings) -> dict[str, Array]:
-    """Numbers that tell one model from another, at the start and at the time of the readings."""
-    rod, s = problem.rod, problem.rod.length * PROBES[None]
-    items = {
-        f"{type(item).__name__} number {i + 1}": item
-        for group in (problem.supports, problem.loads)
-        for i, item in enumerate(group)
-    }
-    model = {
-        "curve": [*rod.curve.position(s).ravel(), rod.length, rod.closed],
-        "plane": [] if problem.plane is None else problem.plane,
-    }
-    time = readings.time
-    for readings.time in (0.0, time):
-        found = {f"rod's {name}": values for name, values in rod.sample(s).items()}
-        found["speed"] = np.zeros(2) if problem.speed is None else problem.speed()
-        for label, item in items.items():
-            found |= {f"{label} ({name})": _numbers(value, s) for name, value in vars(item).items()}
-        model |= {name: [*model.get(name, []), *np.ravel(values)] for name, values in found.items()}
-    return {name: np.array(values, dtype=float) for name, values in model.items()}
-
-
-def _numbers(value: Any, s: Array) -> Any:
-    """An attribute of a support or a load as numbers, as far as it is any."""
-    if isinstance(value, Tensioner):
-        return np.concatenate([_numbers(part, s) for part in vars(value).values()], axis=None)
-    if isinstance(value, str):
-        return list(value.encode())
-    with suppress(InputError, TypeError):
-        return (value if isinstance(value, Quantity) else Quantity(value, "", np.size(np.array(value, dtype=object))))(
-            s
-        )
-    return [value] if isinstance(value, bool) else []
-
-
-def _same(stored: Array | None, present: Array | None) -> bool:
-    if stored is None or present is None or stored.shape != present.shape:
-        return False
-    return bool(np.abs(stored - present).max(initial=0) <= 1e-9 * np.abs(present).max(initial=0))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.errors import explaining
 from rodfem.results import checkpoint, files, plot, solid, vtu
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ def table(state: State, s: Any) -> dict[str, Array]:
     return columns
 
 
+@explaining()
 def save(state: State, path: str | os.PathLike[str]) -> None:
     target = files.checked_target(state.problem.comm, path, _WRITERS)
     with files.writing(state.problem.comm, target) as write:

@@ -99,7 +99,7 @@ class History:
     @property
     def error(self) -> float:
         """The largest estimated error that the mesh leaves in the `samples`, over the length."""
-        return max(state.error for state in self.samples)
+        return float(np.max([state.error for state in self.samples]))
 
     def energy(self) -> energy.EnergyBalance:
         """The balance of energy at `times`. It is worked out on the first call, which takes longer than the run."""
@@ -118,6 +118,7 @@ class History:
             writer = series.Series(comm, target)
             for state in self.states(times):
                 writer.add(state)
+            writer.remove_other_frames()
 
     def __repr__(self) -> str:
         return f"<History from t = {self._times[0]:g} to {self.end:g} in {self.statistics.steps} steps>"
