@@ -66,7 +66,9 @@ def test_small_features_that_are_typed_are_kept():
 def test_rounded_points_of_a_circle_give_a_plane_curve_of_even_curvature(rounding, count, closed):
     rounded, step = ROUNDINGS[rounding]
     angle = 2 * np.pi if closed else 4
-    curve = rf.spline(rounded(on_circle(np.linspace(0, angle, count)) @ TURN.T), closed, d1=TURN[:, 2])
+    points = rounded(on_circle(np.linspace(0, angle, count)) @ TURN.T)
+    curve = rf.spline(points, closed, d1=TURN[:, 2])
+    assert np.abs(drawn(curve, 2) - points[[0, 0 if closed else -1]]).max() < 1e-7
     curvature = curve.curvature(np.linspace(0, curve.length, 500))
     assert curve.length == pytest.approx(angle, abs=3 * step)
     assert np.abs(curvature[0] - 1).max() < max(100 * step, 1e-3)

@@ -48,7 +48,7 @@ def _rounded_to(rows: Array, steps: Array, base: int, slack: Array | float) -> b
 def flattened(offsets: Array, rounding: Array) -> tuple[Array, Array | None]:
     """The points on the line or in the plane that they leave only by rounding, and the normal of that plane.
 
-    The first point is the origin, and stays.
+    The first point is the origin, and stays. So does the last, unless it is too near to hold the plane.
     """
     offsets = np.where(np.ptp(offsets, axis=0) <= rounding, 0.0, offsets)
     straight = on_chord(offsets, rounding)
@@ -60,6 +60,10 @@ def flattened(offsets: Array, rounding: Array) -> tuple[Array, Array | None]:
     normal = np.linalg.svd(centred, full_matrices=False)[2][-1]
     if np.abs(centred @ normal).max() > np.abs(normal) @ rounding:
         return offsets, None
+    span = np.linalg.norm(offsets[-1])
+    if span > np.linalg.norm(offsets, axis=1).max() / 4:
+        normal = normal - (normal @ offsets[-1]) * offsets[-1] / span**2
+        normal /= np.linalg.norm(normal)
     return offsets - np.outer(offsets @ normal, normal), normal
 
 
