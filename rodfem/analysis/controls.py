@@ -24,6 +24,7 @@ class Corrector:
     """
 
     viscosity = 0.0
+    spins_far = False
     most_iterations = 12
 
     def __init__(self, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> None:
@@ -68,6 +69,16 @@ class CappedNewton(Corrector):
 
     def _part(self, motion: float) -> float:
         return LARGEST_STEP / max(motion, LARGEST_STEP)
+
+
+class SpinningNewton(Corrector):
+    """Whole steps of any size, for a rod whose centreline is held. A part of a step would leave its sections
+    out of balance in bending, and that would swamp their stiffness against spin."""
+
+    spins_far = True
+
+    def _strays(self, motion: float, earlier: list[float]) -> bool:
+        return False
 
 
 class DampedNewton(Corrector):
@@ -116,6 +127,8 @@ class Relaxation:
     Args:
         patient: Whether to creep on, with more viscosity, where the rod buckles on the way.
     """
+
+    spins_far = False
 
     def __init__(self, system: System, scales: Scales, viscosity: float, patient: bool) -> None:
         self._scales, self._distribution = scales, system.distribution

@@ -1,6 +1,7 @@
 """Newton's method by PETSc's SNES, on a system that is bordered by a few global scalars."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,8 +10,10 @@ from petsc4py import PETSc
 from rodfem.algebra import Array
 from rodfem.analysis.controls import Ahead
 from rodfem.analysis.scales import Scales
+from rodfem.analysis.spin import spun
 from rodfem.discrete.assembly import RUN
-from rodfem.discrete.chain import BlockMatrix
+from rodfem.discrete.chain import BlockMatrix, Refill
+from rodfem.discrete.effects import CELLS
 from rodfem.discrete.following import FollowingForces
 from rodfem.discrete.linear import Operator, calling_back, is_direct
 from rodfem.discrete.system import System
@@ -23,6 +26,7 @@ class Control(Protocol):
     """Decides how much of each step is taken, and when to stop."""
 
     viscosity: float
+    spins_far: bool  # whether the sections may be far from their twist
     converged: bool | None  # None while the iteration goes on
 
     def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
@@ -71,6 +75,7 @@ class Newton:
         self._matrix = BlockMatrix(system.space.groups, held=RUN) if self._by_runs else system.matrix
         self._operator = Operator(self._matrix, system.distribution, gauges + bool(free), scales.units, scales.weights)
         self._references = np.zeros_like(self._operator.rows)
+        self._springs: Array | None = None
         try:
             self._create_snes(prefix)
         except BaseException:
@@ -101,6 +106,17 @@ class Newton:
         self._references[-1] = self._widened(point)
         self._operator.set_border(-1, rows=self._widened(normal))
 
+    @contextmanager
+    def on_springs(self, stiffnesses: Array) -> Iterator[None]:
+        """Add these to the diagonal of the Jacobian, for unknowns of the cells."""
+        ids = self._system.space.groups[CELLS][0]
+        sharing = self._system.distribution.add_shares(np.bincount(ids.ravel(), minlength=self._size))
+        self._springs = stiffnesses[ids] / sharing[ids]
+        try:
+            yield
+        finally:
+            self._springs = None
+
     def solve(self, residual: Callable[[Array], Array], factor: float, start: Array, control: Control) -> Array | None:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
         self._residual, self._factor, self._control = residual, factor, control
@@ -119,13 +135,27 @@ class Newton:
         if self._free:
             self._operator.set_border(-1, columns=self._free.derivative(x))
         if self._by_runs:
-            self._operator.refresh(self._system.jacobian_by_runs(self._matrix, x, factor, viscosity))
+            refill = self._system.jacobian_by_runs(self._matrix, x, factor, viscosity)
+            self._operator.refresh(refill if self._springs is None else self._with_springs(refill))
         else:
             self._system.jacobian(x, factor=factor)
             if viscosity:
                 self._system.add_relaxation(x, viscosity)
+            if self._springs is not None:
+                _add_diagonals(self._matrix, self._springs)
             self._operator.refresh()
         self.linearised = True
+
+    def _with_springs(self, refill: Refill) -> Refill:
+        def fill() -> Iterator[int]:
+            assert self._springs is not None
+            first = 0
+            for done in refill():
+                _add_diagonals(self._matrix, self._springs[first:done])
+                first = done
+                yield done
+
+        return fill
 
     def moved(self, x: Array, change: Array) -> Array:
         """`x + change` to first order, with unit quaternions."""
@@ -184,7 +214,12 @@ class Newton:
         fraction = self._control.fraction(step[: self._size], self._last_residual[: self._size], ahead)
         if fraction and self._system.problem.machine.pulleys:
             fraction *= self._system.contacts.clear_part(x[: self._size], fraction * step[: self._size])
-        step = x - self.moved(x, -fraction * step) if fraction else np.zeros_like(x)
+        if not fraction:
+            step = np.zeros_like(x)
+        elif self._control.spins_far and not self._system.space.planar:
+            step = x - spun(self._system.space, self.moved, x, -fraction * step)
+        else:
+            step = x - self.moved(x, -fraction * step)
         self._operator.write(scaled_step, step / self._operator.units)
         return True
 
@@ -195,3 +230,9 @@ class Newton:
         if self._control.converged is not None:
             return reasons.DIVERGED_LINE_SEARCH
         return reasons.ITERATING if iteration < snes.getTolerances()[3] else reasons.DIVERGED_MAX_IT
+
+
+def _add_diagonals(matrix: BlockMatrix, diagonals: Array) -> None:
+    """To the first blocks of the cells."""
+    entries = np.arange(diagonals.shape[1])
+    matrix.blocks[CELLS][: len(diagonals), entries, entries] += diagonals

@@ -9,10 +9,12 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.analysis import softness, start
 from rodfem.analysis.admissible import check_steady
+from rodfem.analysis.cautions import warn_if_crossing, warn_of_buckling
 from rodfem.analysis.layers import differ, expected_layers, found_layers
 from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
 from rodfem.analysis.seating import Seating
+from rodfem.analysis.winding import Outgrown
 from rodfem.discrete.estimate import cell_errors, largest_error, refined, unreached
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import option_prefix
@@ -65,6 +67,9 @@ def steady(
             solver.adapt()
         state = solver.state(readings)
     warn_if_unresolved(state.error, "the steady state")
+    if solver.buckled:
+        warn_of_buckling()
+    warn_if_crossing(state.profile)
     return state
 
 
@@ -100,6 +105,7 @@ class _Solver:
         self._problem, self._acceleration, self._prefix = problem, acceleration, prefix
         self._tol, self._tolerance = tol, min(1e-5 * tol, 1e-8)
         self.stations, self.statistics = Stations(problem), Statistics()
+        self.buckled = False  # whether loading has led past a buckling load; a finer mesh may overturn that
 
     def solve(self, guess: State | Curve | None) -> None:
         rod, stations = self._problem.rod, self.stations
@@ -159,6 +165,13 @@ class _Solver:
         self.statistics.unknowns = self._system.distribution.total_count
 
     def _solve_from(self, guess: State | Curve | _Found | None) -> None:
+        while True:
+            try:
+                return self._solve_on_this_mesh(guess)
+            except Outgrown as outgrown:
+                self._discretise(outgrown.mesh)
+
+    def _solve_on_this_mesh(self, guess: State | Curve | _Found | None) -> None:
         system, x, found = self._system, self._drawn, _Found.of(guess) if isinstance(guess, State) else guess
         if isinstance(found, _Found):
             self._start_supports_from(guess)
@@ -173,7 +186,8 @@ class _Solver:
                 x, stress_free=self._scales.sizes(x)[1] < 1e-12 and system.problem.rod.curve.stretch == 1
             )
         else:
-            x = ramp.from_curve(x) if isinstance(found, Curve) else ramp.from_state(x)
+            x = ramp.from_curve(x) if isinstance(found, Curve) else ramp.from_state(x, judged=self.buckled)
+        self.buckled = ramp.buckled
         self._x, self.profile = x, recover(system, x)
         self._found = _Found(self.profile, x[system.space.index["scalars"]], system.contacts.penalty)
 
