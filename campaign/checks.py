@@ -153,9 +153,19 @@ def _resultants(answer: Answer, s: Array) -> Array:
     return units.si_vector(np.vstack([forces, moments / state.length]), units.force)
 
 
+def _eigenvalues(answer: Answer) -> Array:
+    """In SI. Undamped flutter has two roots ±σ + iω of one size, and either may be the last that is listed."""
+    values = answer.modes.eigenvalues * answer.model.units.time
+    last = np.abs(values).argmax()
+    is_paired = np.isclose(values, -values[last].conjugate(), rtol=1e-9, atol=0).any()
+    if not is_paired and not answer.modes.stable:
+        values[last] = complex(abs(values[last].real), values[last].imag)
+    return values
+
+
 def _detuning(first: Answer, second: Answer) -> float:
     """The largest relative difference of the eigenvalues, when they are paired at their best."""
-    ours, theirs = (answer.modes.eigenvalues * answer.model.units.time for answer in (first, second))
+    ours, theirs = _eigenvalues(first), _eigenvalues(second)
     if len(ours) != len(theirs):
         return np.inf
     differences = np.abs(ours[:, None] - theirs) / np.abs(theirs)

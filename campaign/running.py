@@ -42,10 +42,7 @@ def run(case: Case, time_limit: float = TIME_LIMIT) -> Outcome:
                 if check.has_answer == trial.model.has_answer:
                     outcome.ratios[stage] = float(check.ratio(trial))
     except (Exception, OutOfTime) as error:
-        # PETSc reports an interruption as an error of its own.
-        late = isinstance(error, OutOfTime) or time.process_time() - start > time_limit
-        cause = f"over {time_limit:g} s" if late else f"{type(error).__name__}: {error}"
-        outcome.error = f"in {stage}, {cause}"
+        outcome.error = f"in {stage}, {type(error).__name__}: {error}"
     outcome.seconds = time.process_time() - start
     return outcome
 
@@ -53,9 +50,12 @@ def run(case: Case, time_limit: float = TIME_LIMIT) -> Outcome:
 @contextmanager
 def limited(seconds: float) -> Iterator[None]:
     """Raise after so much processor time, and for an overflow or a NaN. Processor time ignores a busy machine."""
+    late, message = False, f"over {seconds:g} s"
 
     def interrupt(*_: Any) -> None:
-        raise OutOfTime
+        nonlocal late
+        late = True
+        raise OutOfTime(message)
 
     before = signal.signal(signal.SIGPROF, interrupt)
     # It repeats, since Python drops an exception that is raised in a destructor.
@@ -65,6 +65,10 @@ def limited(seconds: float) -> Iterator[None]:
             warnings.simplefilter("ignore")
             warnings.simplefilter("error", RuntimeWarning)
             yield
+    except Exception as error:
+        if late:  # PETSc reports an interruption as an error of its own
+            raise OutOfTime(message) from error
+        raise
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
