@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -140,23 +141,21 @@ def test_a_run_keeps_its_history_when_the_disk_fills(tmp_path):
     assert failure.value.history.end > 0
 
 
-class Impatient:
+user = threading.local()  # an analysis copies a user's own objects, but not those of a library
+
+
+def impatient(x):
     """Presses Ctrl-C when a load is read for the given time."""
-
-    def __init__(self):
-        self.left = np.inf
-
-    def __call__(self, x):
-        self.left -= 1
-        if self.left == 0:
-            signal.raise_signal(signal.SIGINT)
-        return 0, -x[1], 0
+    user.left -= 1
+    if user.left == 0:
+        signal.raise_signal(signal.SIGINT)
+    return 0, -x[1], 0
 
 
 @pytest.mark.parametrize("analysis", ["steady", "modes", "follow"])
 def test_an_interrupt_ends_an_analysis_and_harms_no_later_one(analysis):
-    speed, user, beam = rf.Parameter(0.5), Impatient(), moving_beam(0.5, cells=4, plane=Z)
-    loads = [*beam.loads, rf.LineLoad(rf.field(user)), rf.Gravity(-Y)]
+    speed, user.left, beam = rf.Parameter(0.5), np.inf, moving_beam(0.5, cells=4, plane=Z)
+    loads = [*beam.loads, rf.LineLoad(rf.field(impatient)), rf.Gravity(-Y)]
     state = rf.steady(problem := rf.Problem(beam.rod, speed, beam.supports, loads, Z))
     run = {
         "steady": lambda: rf.steady(problem).position(0.5),

@@ -61,7 +61,7 @@ def test_a_steady_state_is_stored_whole(tmp_path):
 
 
 def test_format_1_still_opens():
-    state = rf.load(Path(__file__).with_name("checkpoint_format_1.npz"), deploying(1e-4, plane=Z))
+    state = rf.load(Path(__file__).parent / "format_1" / "deploying.npz", deploying(1e-4, plane=Z))
     assert (state.time, state.length) == pytest.approx((1, 1.5))
     assert rf.simulate(state, 2).state(2).position("end")[1] == pytest.approx(0.276838199158e-4, rel=1e-5)
 

@@ -98,3 +98,12 @@ def test_slack_line_that_is_too_short_is_stretched():
     taut, slack = (rf.steady(rf.Problem(rod, supports=[rf.Clamp("start"), rf.Clamp("end")])) for rod in rods)
     assert taut.tension(0.4) == pytest.approx(25)
     assert error(taut.frame(0.4), slack.frame(0.6)) < 1e-6
+
+
+def test_rounded_points_may_be_solved_in_their_oblique_plane():
+    """A hinge about the true normal stays free, so each support of the arch carries half its load."""
+    points = (on_circle(np.linspace(0, np.pi, 60)) @ TURN.T).round(4)
+    rod = rf.Rod(rf.spline(points), rf.Section(EI=1, GJ=1), "drawn", cells=12)
+    supports = [rf.Hinge("start", TURN[:, 2]), rf.Pin("end", slides=TURN[:, 0])]
+    state = rf.steady(rf.Problem(rod, None, supports, [rf.LineLoad(1e-4 * TURN[:, 1])], plane=TURN[:, 2]))
+    assert state.reaction("end").force @ TURN[:, 1] == pytest.approx(-1e-4 * np.pi / 2, rel=1e-3)

@@ -37,7 +37,7 @@ def differ(first: Layers, second: Layers) -> bool:
 
 
 def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:
-    places = stations.places.tolist()
+    places = stations.corners.tolist()
     smooth_seam = rod.closed and 0.0 not in stations.s and not rod.curve.joints
     sides = [(s, 1) for s in places[:-1]] + [(s, -1) for s in places[1:]]
     return [(s, side) for s, side in sides if not (smooth_seam and s in (0, rod.length))]

@@ -1,6 +1,7 @@
 """Motion in time."""
 
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,15 +22,17 @@ from rodfem.analysis.steady import moved
 from rodfem.discrete.estimate import cell_errors
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.memory import check_memory
-from rodfem.discrete.mesh import Mesh, first_mesh
+from rodfem.discrete.mesh import Mesh, merge
 from rodfem.discrete.solution import Solution, keep_for_reuse
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.step import Step
+from rodfem.discrete.survey import Alongs
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import function, instance, real, whole
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
+from rodfem.model.snapshot import Snapshot, fresh_readings
 from rodfem.model.values import Readings, reading
 from rodfem.results import checkpoint as checkpoints
 from rodfem.results.history import History
@@ -77,7 +80,7 @@ def simulate(
     """
     instance(start, "the first argument of simulate", State | Problem, "a State or a Problem")
     problem = start if isinstance(start, Problem) else start.problem
-    readings = Readings() if isinstance(start, Problem) else start.solution.readings.copy()
+    readings = fresh_readings(start) if isinstance(start, Problem) else start.solution.readings.copy()
     with on_every_rank(problem.comm):
         until, tol, frames = real(until, "until"), real(tol, "tol", "positive"), whole(frames, "frames", 2)
         if until <= readings.time:
@@ -86,6 +89,9 @@ def simulate(
             raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
         step = None if step is None else real(step, "step", "positive")
         stop = None if stop is None else function(stop, "stop", "the state")
+    if isinstance(start, State):
+        _warn_if_changed(readings)
+        start = _ready_for(start, until, tol)
     options = _Options(until, tol, velocity, angular_velocity, stop, step)
     recorder = Recorder(problem, readings, until, output, frames, checkpoint)
     adapts = problem.rod.cells is None and not (isinstance(start, State) and start.solution.rates)
@@ -104,6 +110,29 @@ def simulate(
     return history
 
 
+def _warn_if_changed(readings: Readings) -> None:
+    """The user may have meant the new value, or may have only used the variable again."""
+    if isinstance(readings.snapshot, Snapshot) and (name := readings.snapshot.changed_variable()):
+        warnings.warn(
+            f"{name} has changed since this state was found, and the run keeps the value that it had then. "
+            "For the new one, call steady again; to change a load at a time, make it a function of time",
+            stacklevel=3,
+        )
+
+
+def _ready_for(state: State, until: float, tol: float) -> State:
+    """A steady state, on a mesh that also suits the loads which come later."""
+    solution, rod = state.solution, state.problem.rod
+    if solution.rates or not solution.stations.alongs.timed:
+        return state
+    with reading(solution.readings.copy()), on_every_rank(state.problem.comm):
+        alongs = Alongs(state.problem, rod.length, until)
+        mesh = Mesh(merge(state.vertices, alongs.breaks, rod.length), state.problem.comm, state.degree)
+        if rod.cells is None:
+            mesh = alongs.resolving(mesh, tol)
+    return moved(state, mesh, alongs) if mesh.cells > solution.mesh.cells else state
+
+
 def _adapted(start: State | Problem, readings: Readings, options: _Options, recorder: Recorder) -> History:
     """One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough."""
 
@@ -111,12 +140,14 @@ def _adapted(start: State | Problem, readings: Readings, options: _Options, reco
         first = moved(start, finer) if finer and isinstance(start, State) else start
         history, size = _simulate(first, finer, readings.copy(), options, recorder)
         mesh = history.first.mesh
-        errors = np.max([cell_errors(state.profile)[0] for state in history.samples], axis=0)
+        samples, allowed = history.samples, max(3 * options.tol * size, 1e-12)
+        excess = [cell_errors(state.profile)[0] / allowed for state in samples]
+        excess += [state.excess_missed(3 * options.tol) for state in samples]
 
         def reached() -> str:
             return f"the error is about {history.error / (size or 1):.1g} of the motion"
 
-        return Attempt(history, mesh, errors / max(3 * options.tol * size, 1e-12), mesh.degree + 1, reached)
+        return Attempt(history, mesh, np.max(excess, axis=0), mesh.degree + 1, reached)
 
     return until_resolved(attempt, MOST_RUNS)
 
@@ -164,7 +195,7 @@ def prepare(
         w = solution.rates[0] if solution.rates else standing_rates(system, x)
         check_model(system, start.problem.speed is not None and _ever_flows(system))
     else:
-        system = _drawn_system(start, mesh, tol)
+        system = _drawn_system(start, mesh, until, tol)
         x, penalty = first_values.drawn(system), None
         w = standing_rates(system, x)
     check_memory(system.space.mesh, system.cell_fields.size, "a run in time")
@@ -183,11 +214,11 @@ def _ever_flows(system: System) -> bool:
     return speed is not None and (speed.depends_on_time() or bool(system.flow.speeds.any()))
 
 
-def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
+def _drawn_system(problem: Problem, given: Mesh | None, until: float, tol: float) -> System:
     rod, comm = problem.rod, problem.comm
     with on_every_rank(comm):
-        stations, flow = Stations(problem), Flow.steady(problem)
-        mesh = given or first_mesh(problem, stations.places, {}, tol)
+        stations, flow = Stations(problem, Alongs(problem, rod.length, until)), Flow.steady(problem)
+        mesh = given or stations.first_mesh(problem, {}, tol)
         for hold in stations.holds:
             offset = np.append(hold.directions @ (hold.position - hold.start_position) / rod.length, hold.rotation)
             if np.abs(offset).max() > 1e-7:
@@ -204,7 +235,7 @@ def _drawn_system(problem: Problem, given: Mesh | None, tol: float) -> System:
         and not isinstance(rod.cells, np.ndarray)
         and (layers := expected_layers(rod, stations, scales.applied, scales.bending))
     ):
-        system = System(problem, first_mesh(problem, stations.places, layers, tol), stations, flow, True)
+        system = System(problem, stations.first_mesh(problem, layers, tol), stations, flow, True)
     return system
 
 

@@ -1,6 +1,6 @@
 """The equilibrium of a resting or steadily flowing rod."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from rodfem.algebra import Array
 from rodfem.analysis import softness, start
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.cautions import warn_if_crossing, warn_of_buckling
+from rodfem.analysis.field_mesh import FieldMesh
 from rodfem.analysis.layers import differ, expected_layers, found_layers
 from rodfem.analysis.ramp import Ramp
 from rodfem.analysis.scales import Scales
@@ -18,22 +19,27 @@ from rodfem.analysis.winding import Outgrown
 from rodfem.discrete.estimate import cell_errors, largest_error, refined, unreached
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Layers, Mesh, first_mesh
+from rodfem.discrete.mesh import Layers, Mesh
 from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.stations import Stations
+from rodfem.discrete.survey import Alongs
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import instance, real
 from rodfem.model.curve import Curve
 from rodfem.model.problem import Problem
+from rodfem.model.rod import Rod
+from rodfem.model.snapshot import fresh_readings
 from rodfem.model.values import Quantity, Readings, reading
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics
 
 MOST_GRADINGS = 3
+MOST_FITTINGS = 6  # of the mesh to the fields, for each refinement
+FRAMES = 5  # times the tolerance: the error that the frames may have
 
 
 def steady(
@@ -53,7 +59,7 @@ def steady(
         petsc_options: Options of the SNES and its KSP.
     """
     instance(problem, "the first argument of steady", Problem, "an rf.Problem")
-    readings = Readings()
+    readings = fresh_readings(problem)
     with reading(readings), option_prefix(petsc_options, eigenproblem=False) as prefix:
         with on_every_rank(problem.comm):
             instance(guess, "guess", State | Curve | None, "a State or a curve")
@@ -73,13 +79,24 @@ def steady(
     return state
 
 
-def moved(state: State, mesh: Mesh) -> State:
+def moved(state: State, mesh: Mesh, alongs: Alongs | None = None) -> State:
     """A steady state on another mesh, with the values of the parameters that it has. Collective."""
     readings = state.solution.readings.copy()
     with reading(readings), option_prefix(None) as prefix:
-        solver = _Solver(state.problem, state.acceleration, 1e-6, prefix, state.solution.penalty)
+        solution = state.solution
+        solver = _Solver(
+            state.problem, state.acceleration, 1e-6, prefix, solution.penalty, alongs or solution.stations.alongs
+        )
         solver.solve_on(mesh, _Found.of(state))
         return solver.state(readings)
+
+
+def _first_shape(rod: Rod, guess: State | Curve | None) -> Callable[[Array], Array]:
+    """Its positions, at arclengths of the rod."""
+    if guess is None:
+        return rod.curve.position
+    positions = guess.profile.positions if isinstance(guess, State) else guess.position
+    return lambda s: positions(s * (guess.length / rod.length))
 
 
 class _Found(NamedTuple):
@@ -99,17 +116,26 @@ class _Solver:
     """Solves on one mesh after another, until the mesh suits the solution."""
 
     def __init__(
-        self, problem: Problem, acceleration: float, tol: float, prefix: str, penalty: Penalty | None = None
+        self,
+        problem: Problem,
+        acceleration: float,
+        tol: float,
+        prefix: str,
+        penalty: Penalty | None = None,
+        alongs: Alongs | None = None,
     ) -> None:
         self._penalty = penalty
         self._problem, self._acceleration, self._prefix = problem, acceleration, prefix
         self._tol, self._tolerance = tol, min(1e-5 * tol, 1e-8)
-        self.stations, self.statistics = Stations(problem), Statistics()
+        self.stations, self.statistics = Stations(problem, alongs), Statistics()
         self.buckled = False  # whether loading has led past a buckling load; a finer mesh may overturn that
+        self._fields: FieldMesh | None = None
 
     def solve(self, guess: State | Curve | None) -> None:
         rod, stations = self._problem.rod, self.stations
         graded = not isinstance(rod.cells, np.ndarray)
+        if stations.alongs.has_fields:
+            self._fields = FieldMesh(self._problem, self._tol, _first_shape(rod, guess))
         layers: Layers = {}
         if isinstance(guess, State) and graded and guess.length == rod.length:
             layers = found_layers(stations, guess.profile)
@@ -126,15 +152,14 @@ class _Solver:
             if not differ(layers, needed := found_layers(stations, self.profile)):
                 break
             self.solve_on(self._graded(layers := needed), self._found)
+        self._fit_to_fields()
 
     def adapt(self) -> None:
         """Frames count too, since a boundary layer can be far too thin to show in the positions."""
         errors: list[float] = []
-        # A jump of the section inside a cell turns all the rest of the rod, by more than shows in that cell.
-        allowed = self._tol * (0.02 if self._problem.rod.tapered else 5)
         while True:
             mesh, (positions, frames) = self.profile.mesh, cell_errors(self.profile)
-            excess = np.maximum(2 * positions / self._tol, frames / max(allowed, 10 * self._scales.noise))
+            excess = np.maximum(2 * positions / self._tol, frames / max(FRAMES * self._tol, 10 * self._scales.noise))
             excess = np.maximum(excess, softness.unresolved_touches(self._system, self._x))
             errors.append(self._system.distribution.max(excess.max(initial=0)))
             if errors[-1] <= 1:
@@ -143,6 +168,17 @@ class _Solver:
             if len(errors) > 4 and errors[-1] > errors[-5] / 2:
                 raise unreached(mesh, reached)
             self.solve_on(refined(mesh, excess, mesh.degree + 1, reached), self._found)
+            self._fit_to_fields()
+
+    def _fit_to_fields(self) -> None:
+        if self._fields is None:
+            return
+        for _ in range(MOST_FITTINGS):
+            self._fields.look_along(self.profile.positions)
+            mesh = self._fields.fitted(self.profile.mesh)
+            if mesh is self.profile.mesh:
+                return
+            self.solve_on(mesh, self._found)
 
     def solve_on(self, mesh: Mesh, guess: _Found) -> None:
         self._discretise(mesh)
@@ -150,7 +186,8 @@ class _Solver:
 
     def _graded(self, layers: Layers) -> Mesh:
         with on_every_rank(self._problem.comm):
-            return first_mesh(self._problem, self.stations.places, layers, self._tol)
+            mesh = self.stations.first_mesh(self._problem, layers, self._tol)
+        return self._fields.fitted(mesh) if self._fields else mesh
 
     def _discretise(self, mesh: Mesh) -> None:
         problem, comm = self._problem, self._problem.comm

@@ -1,6 +1,6 @@
 """A look ahead at the user's functions of time, so that no jump or pulse is stepped over."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.discrete.step import VALUE
-from rodfem.model.values import evaluate
+from rodfem.model.values import Signal
 
 SAME_TIME = 1e-14  # of the span
 
@@ -22,9 +22,9 @@ class Timeline:
         duty: The least, over the functions, of the mean of that distance over the largest.
     """
 
-    def __init__(self, functions: Iterable[Callable[[float], Any]], start: float, end: float, samples: int) -> None:
+    def __init__(self, functions: Iterable[Signal], start: float, end: float, samples: int) -> None:
         self._times, self._resolution = np.linspace(start, end, samples + 1), SAME_TIME * max(abs(start), abs(end))
-        self._scans: list[tuple[Callable[[float], Any], Array, float]] = []
+        self._scans: list[tuple[Signal, Array, float]] = []
         self.jumps: list[tuple[float, float]] = []
         self.extremes: list[float] = []
         self.duty = 1.0
@@ -37,7 +37,7 @@ class Timeline:
                 self.duty = min(self.duty, distances.mean() / distances.max())
                 self._find_jumps(function, values, distances.max())
 
-    def _find_jumps(self, function: Callable[[float], Any], values: Array, size: float) -> None:
+    def _find_jumps(self, function: Signal, values: Array, size: float) -> None:
         changes = np.diff(values, axis=0)
         padded = np.pad(changes, ((2, 2), (0, 0)), mode="reflect" if len(changes) > 2 else "constant")
         usual = np.median([padded[i : len(changes) + i] for i in range(5)], axis=0)
@@ -76,15 +76,25 @@ class Timeline:
         return worst
 
 
-def _values(function: Callable[[float], Any], times: Array) -> Array:
-    """As rows, up to the first failure. The run itself reports that, if it gets so far."""
+def _values(signal: Signal, times: Array) -> Array:
+    """As rows of the signal's size, up to the first failure. The run itself reports that, if it gets so far."""
     results: list[Any] = []
     with suppress(Exception):
-        results.extend(map(function, times.tolist()))
+        results.extend(map(signal.function, times.tolist()))
     try:
-        rows = np.array(results, dtype=float)
-    except (TypeError, ValueError):  # they hold parameters
-        rows = np.array([[evaluate(entry) for entry in np.ravel(np.array(result, dtype=object))] for result in results])
-    rows = rows.reshape(len(results), -1 if results else 1)
+        plain = np.array(results, dtype=float).reshape(len(results), -1)
+        rows = np.broadcast_to(plain, (len(results), signal.size))
+    except (TypeError, ValueError):  # they hold parameters, or functions of place
+        rows = _means_along(signal, results)
     finite = np.isfinite(rows)
     return rows if finite.all() else rows[: finite.all(axis=1).argmin()]
+
+
+def _means_along(signal: Signal, results: list[Any]) -> Array:
+    """With uneven weights, so that no shape cancels."""
+    weights = np.random.default_rng(0).uniform(0, 1, signal.count)
+    weights /= weights.sum()
+    rows: list[Array] = []
+    with suppress(Exception):
+        rows.extend(signal.table(result) @ weights for result in results)
+    return np.reshape(rows, (len(rows), signal.size))

@@ -11,11 +11,11 @@ from rodfem.algebra import Array
 from rodfem.discrete.assembly import Piece, unit_cell
 from rodfem.discrete.contact import Contacts
 from rodfem.discrete.flow import Flow
-from rodfem.discrete.loading import Located
+from rodfem.discrete.loading import Located, LocatedAlong, LocatedAtStation, along_cells
 from rodfem.discrete.memory import check_memory
 from rodfem.discrete.mesh import Mesh
-from rodfem.discrete.profile import at_sample_points
 from rodfem.discrete.sampling import sample, upwinding
+from rodfem.discrete.shares import ShareAtEnd, Shares
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.discrete.terms import CompiledTerm, Term, built_in, of_load
@@ -29,7 +29,8 @@ from rodfem.forms.viscosity import viscosity, viscous_stress
 from rodfem.model.loads import Load
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.problem import Problem
-from rodfem.model.values import calls_time
+from rodfem.model.readings import as_read, calls_time
+from rodfem.model.values import Quantity
 
 CELLS = 0  # the group of the cells
 
@@ -72,18 +73,21 @@ class Effects:
         self.loads: list[Term] = []
         self.load_readers: list[Reader] = []
         self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
-        self.located: dict[Term, Located] = {}
+        self.located: dict[Term, Located | ShareAtEnd] = {}  # terms whose data depend on the state
         self._support_fraction = 1.0
         block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
         check_memory(mesh, block, "modes" if dynamic else "a steady state")
         with on_every_rank(problem.comm):
             self.space = Space(problem, mesh, stations)
+            self.shares = Shares(self.space)
             self._add_sites(mesh)
             self._add_structure()
             masses = self._add_inertia()
             for load in problem.loads:
-                if isinstance(load, Load) and (dynamic or not load.needs_motion):
+                if isinstance(load, Load):
                     self._add_load(load, masses)
+            if self.shares.terms:
+                self._tell_ends_the_shares()
             self.contacts = Contacts(self)
         self.distribution = self.space.distribution
         # Of the rod as it is now. It serves as a scale, which need not follow a change.
@@ -135,7 +139,10 @@ class Effects:
     def _point(self, place: float, groups: Mapping[float, int], held: bool) -> Site:
         rod, s, planar = self.problem.rod, np.array([[place]]), self.space.planar
         side = 0 if rod.closed else (place == rod.length) - (place == 0)
-        data = dict(self._stations[place].data) if held else sample(self.space, self.flow, s) | {"side": side}
+        if held:
+            data = dict(self._stations[place].data)
+        else:
+            data = sample(self.space, self.flow, s) | {"side": side, "share of loads": 0.0}
         piece = unit_cell() if place in groups else None
         return Site(s, piece, groups.get(place, CELLS), lambda rates: point_fields(planar, rates, held), data)
 
@@ -207,32 +214,54 @@ class Effects:
                     add(body_inertia, site, load)
         return masses
 
-    def _add_load(self, load: Load, masses: list[Mass]) -> None:
+    def _add_load(self, given: Load, masses: list[Mass]) -> None:
+        load = as_read(given)
+        if load.needs_motion and not self._dynamic:
+            return
         if load.at is not None:
-            masses = [Mass(self._stations[self.stations.place_of[id(load)]], masses[0].rotary, dict)]
+            masses = [Mass(self._stations[self.stations.place_of[id(given)]], masses[0].rotary, dict)]
         for mass in masses if load.acts_on_mass else masses[:1]:
             compiled, values = of_load(load, mass.site.fields(self._dynamic), mass.rotary)
             spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
-            located = Located(
-                self.space, spatial, partial(mass.site.data.get, "s"), partial(self._positions, mass.site)
-            )
-
-            def read(mass: Mass = mass, values: Any = values, turns: bool = compiled.reads("drawn")) -> dict[str, Any]:
-                drawn = {"drawn": self.problem.rod.frames(mass.site.s)} if turns else {}
-                return {**mass.read(), **drawn, **{name: value(mass.site.data["s"]) for name, value in values.items()}}
-
-            self.loads.append(self._bind(compiled, mass.site, read, **located.blank()))
-            if spatial:
-                self.located[self.loads[-1]] = located
+            located = self._located(mass.site, spatial) if spatial else None
+            read = partial(self._read_load, mass, values, compiled.reads("drawn"))
+            term = self._bind(compiled, mass.site, read, **(located.blank() if located else {}))
+            self.loads.append(term)
             self.load_readers.append(read)
-            self.sources[self.loads[-1]] = load
+            self.sources[term] = given
+            if located:
+                self.located[term] = located
+            if mass.site is self._cells and load.may_twist and compiled.stress and compiled.stress.residual:
+                self.shares.terms.append(term)
 
-    def _positions(self, site: Site, x: Array) -> Array:
-        space = self.space
+    def _tell_ends_the_shares(self) -> None:
+        """The strains at an end follow from the rod's own part of the resultants there."""
+        for site in self._stations.values():
+            for term, _ in site.terms:
+                if site.data["side"] and term.compiled.reads("share of loads") and term not in self.located:
+                    self.located[term] = ShareAtEnd(
+                        self.shares, site.data["side"], bool(site.piece), self._present_vertices
+                    )
+
+    def _read_load(self, mass: Mass, values: Mapping[str, Quantity], turns: bool) -> dict[str, Any]:
+        data = dict(mass.read())
+        if turns:
+            data["drawn"] = self.problem.rod.frames(mass.site.s)
+        for name, value in values.items():
+            if mass.site is self._cells:
+                data[name] = along_cells(value, self._present_vertices(), self.space.degree)
+            else:
+                data[name] = value(mass.site.data["s"])
+        return data
+
+    def _present_vertices(self) -> Array:
+        return self.flow.growth * self.space.mesh.local
+
+    def _located(self, site: Site, values: Mapping[str, Quantity]) -> Located:
         if site is self._cells:
-            return at_sample_points(space.get(x, "r"))[:, :, 2:]
-        stored = x[space.groups[site.group][0][: bool(site.piece), : len(space.index["r"])]]
-        return space.embed("r", stored.T[:, :, None])
+            return LocatedAlong(self.space, values, self._present_vertices)
+        ids = self.space.groups[site.group][0][: bool(site.piece), : len(self.space.index["r"])]
+        return LocatedAtStation(self.space, values, ids, lambda: site.data["s"])
 
     def move_supports(self, fraction: float) -> None:
         """Put the supports this part of the way from their start to their target."""

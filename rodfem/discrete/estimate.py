@@ -6,14 +6,11 @@ import numpy as np
 from numpy.polynomial import Legendre
 
 from rodfem.algebra import Array, dot, rotate
-from rodfem.discrete.mesh import Mesh
+from rodfem.discrete.mesh import MOST_REFINED, NARROWEST, Mesh
 from rodfem.discrete.profile import Profile, lagrange
 from rodfem.discrete.space import Space
 from rodfem.errors import SolveError
 from rodfem.forms.fields import gauss_rule, lobatto_rule
-
-MOST_CELLS = 20_000
-NARROWEST = 1e-12  # of the length
 
 
 @cache
@@ -40,7 +37,7 @@ def cell_errors(profile: Profile) -> Array:
 
 
 def largest_error(profile: Profile) -> float:
-    return float(profile.mesh.comm.allreduce(cell_errors(profile)[0].max(initial=0), max))
+    return float(np.max(profile.mesh.comm.allgather(cell_errors(profile)[0].max(initial=0))))
 
 
 def frequency_errors(space: Space, vectors: Array, metric: Array) -> Array:
@@ -63,7 +60,7 @@ def refined(mesh: Mesh, excess: Array, order: float, reached: str) -> Mesh:
     # Cells that are nearly too coarse are split too, or they would ask for another round.
     parts = np.ceil((2 * np.nan_to_num(excess, nan=1e9)) ** (1 / order)).clip(1, 4).astype(int)
     sizes = np.diff(mesh.vertices) / parts
-    if parts.sum() > MOST_CELLS or sizes.min() < NARROWEST * mesh.vertices[-1]:
+    if parts.sum() > MOST_REFINED or sizes.min() < NARROWEST * mesh.vertices[-1]:
         raise unreached(mesh, reached)
     return mesh.split(parts)
 

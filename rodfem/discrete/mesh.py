@@ -17,6 +17,9 @@ from rodfem.model.shapes import SAME_PLACE
 Layers = Mapping[tuple[float, int], tuple[float, float]]
 
 DEFAULT_DEGREE = 4
+MOST_REFINED = 20_000  # cells of a mesh that adapts
+NARROWEST = 1e-12  # of the length, for a cell of such a mesh
+BESIDE_BREAK = 4 * SAME_PLACE  # of the length: so far from its vertex, a place is surely past a jump
 MOST_FIRST_NODES = 1600  # away from the pulleys
 
 
@@ -89,9 +92,9 @@ def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
 
 
 def _first_count(rod: Rod, degree: int, layers: Layers) -> int:
-    """Enough to find the branch on, and to see what varies along the rod."""
+    """Enough to find the branch on."""
     turning = np.linalg.norm(rod.curvature(np.linspace(0, rod.length, 257)), axis=0).mean() * rod.length
-    nodes = max(100 if rod.tapered else 30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    nodes = max(30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
     if nodes > MOST_CELLS * degree:
         raise InputError(
             f"the rod turns by {turning:.3g} radians, which takes more than the limit of {MOST_CELLS} cells"

@@ -12,6 +12,7 @@ from rodfem.forms.fields import gauss_rule, lobatto_rule
 from rodfem.model.rod import Rod
 
 NODAL = ("r", "P", "dP")
+JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little before the place that it is for
 
 
 def sample_points(degree: int) -> Array:
@@ -59,7 +60,8 @@ class Profile:
         A name with a prime asks for the derivative, and `"q"` for the unit quaternion of the frame.
         At a vertex, `side` chooses the cell.
         """
-        mesh, cells = self.mesh, self.mesh.cell_at(s.ravel(), side)
+        mesh = self.mesh
+        cells = mesh.cell_at(s.ravel() - (side < 0) * JUST_BEFORE * mesh.vertices[-1], side)
         if mesh.comm.size == 1:
             found = self.in_cells(s.ravel(), cells, names)
         else:
@@ -70,6 +72,10 @@ class Profile:
             answers = mesh.comm.alltoall([self.in_cells(places, cells, names) for places, cells in questions])
             found = [np.hstack(field)[:, np.argsort(order)] for field in zip(*answers, strict=True)]
         return [field.reshape(len(field), *s.shape) for field in found]
+
+    def positions(self, s: Array) -> Array:
+        """Collective."""
+        return self.at(s, ["r"])[0]
 
     def in_cells(self, s: Array, cells: Array, names: Sequence[str]) -> list[Array]:
         """The same for places in given cells of this rank. Not collective."""

@@ -12,9 +12,11 @@ import numpy as np
 from rodfem.algebra import Array, conjugate, product, rate, rotate, unrotate, vector_part
 from rodfem.discrete.effects import CELLS
 from rodfem.discrete.profile import Profile, at_sample_points, sample_points
+from rodfem.discrete.shares import stress_in_rows
 from rodfem.discrete.system import System
+from rodfem.discrete.tips import settle_tips
 from rodfem.errors import on_every_rank
-from rodfem.forms.fields import AT_NODES, PROPERTIES, count, gauss_rule, layout
+from rodfem.forms.fields import AT_NODES, PROPERTIES, count, layout
 from rodfem.forms.material import strains, torque_ratio
 from rodfem.model.values import evaluate
 
@@ -33,6 +35,7 @@ def recover(system: System, x: Array, *rates: Array) -> Profile:
     """The fields of a solution, and if it is in motion its first and second rates. Collective."""
     space, rod, flow = system.space, system.problem.rod.frozen(), system.flow.driven_by(x)
     drawn = space.mesh.points(sample_points(space.degree))
+    drawn[:, :2] = system.stations.alongs.off_breaks(drawn[:, :2])
     with on_every_rank(system.problem.comm):
         at_ends = rod.sample(drawn[:, :2], True, flow.growth, flow.travel)
         dimensions = rod.section.outline.dimensions if rod.section.outline else ()
@@ -53,21 +56,33 @@ def recover(system: System, x: Array, *rates: Array) -> Profile:
     # Until the end these are the elastic parts, from which the strains follow.
     viscous = _viscous_stress(system, q, x, *rates)
     force, moment = _end_resultants(system, fields["P"][:, :, :2], x, *rates)
+    shares = system.shares.at(q, np.diff(profile.mesh.local), (x, *rates))
+    inelastic = viscous + shares
     N = unrotate(q, np.concatenate([force, space.get(x, "n")], axis=2))
     m = np.concatenate([unrotate(q[:, :, :2], moment), space.get(x, "M")], axis=2)
-    N[:, :, :2] += (unrotate(q, flow.carried(rhoA, c, 1) * r_t) - viscous[0])[:, :, :2]
-    m[:, :, :2] += (c * J * W - viscous[1])[:, :, :2]
+    N[:, :, :2] += (unrotate(q, flow.carried(rhoA, c, 1) * r_t) - inelastic[0])[:, :, :2]
+    m[:, :, :2] += (c * J * W - inelastic[1])[:, :, :2]
     # The unknown M lacks the torque that tension adds.
     m[2, :, 2:] *= torque_ratio(N, law)[:, 2:]
     flux = flow.carried(rhoA, c, 2)
     if flux.any() or c.any():
         _add_flux(N, m, flux, c**2 * J, law)
+    settle_tips(space.mesh, N, law["C_N"])
+    settle_tips(space.mesh, m, law["C_M"])
     stretch, U = strains(N, m, law)
-    fields |= {"n": rotate(q, N + viscous[0]), "m": m + viscous[1], "stretch": stretch, "U": U, "c": c, "frame": q}
-    fields |= {"V": r_t + c * rotate(q, stretch), "Omega": W + c * U, "shear torque": m[2:] / torque_ratio(N, law)}
+    fields |= {"r_t": r_t, "W": W}
+    fields |= {"n": rotate(q, N + inelastic[0]), "m": m + inelastic[1], "stretch": stretch, "U": U, "c": c, "frame": q}
+    fields |= {"V": r_t + c * rotate(q, stretch), "Omega": W + c * U}
+    shear_torque = m[2:] / torque_ratio(N, law)
+    if rod.section.outline:
+        # These are smooth where the section runs out, and the resultants themselves vanish.
+        shape = type(rod.section.outline)(*(size[0] for size in outline))
+        tension, bending = (N + viscous[0])[2], (m + viscous[1])[:2]
+        stresses = (tension / shape.A, *(bending / shape.I), shear_torque[0] / shape.torsion_constant)
+        fields["resultants over section"] = np.array(stresses)
     fields |= {"rhoA": rhoA, "J": J, "C_M": properties["C_M"], "mass": rhoA + flow.fluid_mass, "momentum flux": flux}
     compliances = np.concatenate(np.broadcast_arrays(properties["C_N"], properties["C_M"]))
-    elastic, viscous = np.concatenate([N, m[:2], fields["shear torque"]]), np.concatenate(viscous)
+    elastic, viscous = np.concatenate([N, m[:2], shear_torque]), np.concatenate(viscous)
     fields["stored"] = (compliances * elastic**2).sum(axis=0, keepdims=True) / 2
     times = np.where(properties["damping"] > 0, properties["damping"], np.inf)
     fields["dissipation"] = (compliances * viscous**2).sum(axis=0, keepdims=True) / times
@@ -94,9 +109,7 @@ def _viscous_stress(system: System, q: Array, *states: Array) -> Array:
     if not space.viscous:
         return np.zeros((2, 3, 1, 1))
     rows = system.assemble([(system.viscous_stress, 1.0)], *states)
-    weights = np.outer(system.flow.growth * np.diff(space.mesh.local), gauss_rule(space.degree)[1])
-    force, moment = (at_sample_points(space.get(rows, name) / weights, nodal=False) for name in ("n", "M"))
-    return np.array([unrotate(q, force), moment])
+    return stress_in_rows(space, rows, system.flow.growth * np.diff(space.mesh.local), q)
 
 
 def _add_flux(N: Array, m: Array, linear: Array, angular: Array, properties: Mapping[str, Array]) -> None:

@@ -24,12 +24,11 @@ def sample(space: Space, flow: Flow, s: Array, everything: bool = True) -> dict[
         data |= {"c": flow.speed_at(s), "c_t": flow.speed_at(s, flow.accelerations)}
         data["e"] = (flow.speeds[0] - flow.speeds[1]) / flow.length
     tapered = "rhoA" in data and max(data["rhoA"].shape[2], data["J"].shape[2]) == s.shape[1] > 1
-    if (
-        s is space.gauss_points
-        and flow.problem.speed is not None
-        and (tapered or (space.degree == 1 and space.rod.section.varies))
-    ):
-        data |= _travelling_mass(space, flow, data["c"])
+    if s is space.gauss_points and (tapered or (space.degree == 1 and space.rod.section.varies)):
+        if flow.speeds.any() or flow.travel:
+            data |= _travelling_mass(space, flow, data["c"])
+        else:
+            data |= {"rhoA_t": 0, "J_t": 0}
     return data
 
 

@@ -8,8 +8,11 @@ from rodfem.algebra import Array
 from rodfem.discrete.flow import Flow
 from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.penalty import Penalty
+from rodfem.discrete.profile import Profile
 from rodfem.discrete.stations import Stations
+from rodfem.discrete.survey import Alongs, survey_fields
 from rodfem.discrete.system import System
+from rodfem.errors import on_every_rank
 from rodfem.model.problem import Problem
 from rodfem.model.values import Readings, reading
 
@@ -34,6 +37,19 @@ class Solution:
     def of(system: System, x: Array, readings: Readings, *rates: Array) -> "Solution":
         problem, mesh, penalty = system.problem, system.space.mesh, system.contacts.penalty
         return Solution(problem, mesh, system.stations, system.flow, readings.copy(), x, rates, penalty)
+
+    def missed(self, profile: Profile) -> Array:
+        """For each of this rank's cells, the share of the user's functions that it misses. Collective."""
+        problem, alongs, flow, mesh = self.problem, self.stations.alongs, self.flow, profile.mesh
+        with reading(self.readings.copy()):
+            with on_every_rank(problem.comm):
+                if not alongs.holds_at(self.readings.time) or flow.growth != 1:
+                    alongs = Alongs(problem, flow.length, material=flow.growth == 1 and not flow.travel)
+                missed = alongs.missed(mesh.local, mesh.degree)
+            if alongs.has_fields:
+                fields = survey_fields(problem, flow.length, profile.positions)
+                missed = missed + fields.missed(mesh.vertices, mesh.degree)[mesh.first : mesh.last]
+        return missed
 
     @contextmanager
     def revived(self, dynamic: bool = False) -> Iterator[tuple[System, Readings]]:

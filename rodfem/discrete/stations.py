@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rodfem.algebra import Array, exponential, product
-from rodfem.discrete.mesh import merge, nearest
+from rodfem.discrete.mesh import Layers, Mesh, first_mesh, merge, nearest
+from rodfem.discrete.survey import Alongs
 from rodfem.errors import InputError
 from rodfem.model.place import arclength
 from rodfem.model.problem import Problem
+from rodfem.model.readings import as_read
+from rodfem.model.shapes import NEARLY_TANGENT
 from rodfem.model.supports import Support
 
 
@@ -45,17 +48,23 @@ class Hold:
 class Stations:
     """The same on every rank.
 
+    Args:
+        alongs: The survey of the problem's functions of arclength, if there is one already.
+
     Attributes:
-        places: All arclengths that must be vertices.
+        corners: The ends, the joints of the curve, and the places of supports and point loads.
+        places: All arclengths that must be vertices: those, and the breaks of the `alongs`.
         s: Those that are stations.
         place_of: The arclength of each support and point load, by its `id`.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, alongs: Alongs | None = None) -> None:
         rod, items = problem.rod, problem.placed
-        asked = np.array([arclength(item.at, rod.length, rod.closed) for item in items])
-        self.places = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
-        self.place_of = dict(zip(map(id, items), nearest(self.places, asked).tolist(), strict=True))
+        asked = np.array([arclength(as_read(item).at, rod.length, rod.closed) for item in items])
+        self.alongs = alongs or Alongs(problem, rod.length)
+        self.corners = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
+        self.places = merge(self.corners, self.alongs.breaks, rod.length)
+        self.place_of = dict(zip(map(id, items), nearest(self.corners, asked).tolist(), strict=True))
         self.s = sorted({*self.place_of.values(), *(() if rod.closed else (0.0, rod.length))})
         self.bases = _bases(problem.plane)
         holds = (self._hold(problem, support) for support in problem.supports)
@@ -66,6 +75,11 @@ class Stations:
                     f"{first.support} and {second.support} are at the same place, so their reactions are not "
                     f"determined: keep one{'; the end of a loop is its start' * rod.closed}"
                 )
+
+    def first_mesh(self, problem: Problem, layers: Layers, tol: float) -> Mesh:
+        """The user's, or one to adapt that resolves the `alongs` already. Not collective."""
+        mesh = first_mesh(problem, self.places, layers, tol)
+        return self.alongs.resolving(mesh, tol) if problem.rod.cells is None else mesh
 
     def reread(self, problem: Problem) -> "Stations":
         """The same stations, with the present values of the supports."""
@@ -100,4 +114,6 @@ def _held(free: Array, basis: Array) -> Array:
     if not len(free):
         return basis.T
     _, strengths, rows = np.linalg.svd(basis - free.T @ (free @ basis))
-    return (strengths > 1e-9)[:, None] * rows @ basis.T
+    # A plane may come from rounded points. What is free within that rounding of it must not lock.
+    least = 1e-9 if basis.shape[1] == 3 else 2 * NEARLY_TANGENT
+    return (strengths > least)[:, None] * rows @ basis.T

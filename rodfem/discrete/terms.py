@@ -8,8 +8,10 @@ import ufl
 
 from rodfem.algebra import Array
 from rodfem.discrete.assembly import Assembler, Kernel, Piece, compile_kernel
+from rodfem.discrete.mesh import DEFAULT_DEGREE
 from rodfem.errors import InputError
-from rodfem.forms.fields import Fields
+from rodfem.forms.fields import CellFields, Fields, cell_fields, point_fields
+from rodfem.forms.stress import stress_of
 from rodfem.model.checks import Immutable
 from rodfem.model.loads import Load
 from rodfem.model.values import Quantity
@@ -18,8 +20,9 @@ from rodfem.model.values import Quantity
 class CompiledTerm:
     """A weighted form `F(z, z_t, z_tt)` and `a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, or a bilinear form alone."""
 
-    def __init__(self, form: Any, fields: Fields, name: str = "load") -> None:
+    def __init__(self, form: Any, fields: Fields, name: str = "load", differentiated: bool = True) -> None:
         self.form, self.fields, self.name = fields.constant("weight") * form, fields, name
+        self._unweighted, self._differentiated = form, differentiated
 
     def reads(self, name: str) -> bool:
         return any(symbol is self.fields.symbols.get(name) for symbol in self.form.coefficients())
@@ -29,8 +32,17 @@ class CompiledTerm:
         return compile_kernel(self.form, self.fields) if len(self.form.arguments()) == 1 else None
 
     @cached_property
+    def stress(self) -> "CompiledTerm | None":
+        """For a load along the rod, the term of its share in the resultants, if it has one."""
+        assert isinstance(self.fields, CellFields)
+        form = stress_of(self._unweighted, self.fields)
+        return None if form is None else CompiledTerm(form, self.fields, differentiated=False)
+
+    @cached_property
     def jacobian(self) -> Kernel | None:
         fields, form = self.fields, self.form
+        if not self._differentiated:
+            return None
         if len(form.arguments()) == 2:
             return compile_kernel(form, fields)
         unknowns = (fields.z, fields.z_t, fields.z_tt)
@@ -57,7 +69,7 @@ def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dic
     The expression identifies the term, not the class: a number that a load writes into its UFL then
     costs a compilation, but is never stale.
     """
-    if not type(load).__module__.startswith("rodfem.") or not isinstance(load, Immutable):
+    if not _is_built_in(load):
         return _from_expression(load, fields, rotary)
     # A built-in load writes none, so its expression need not be built again.
     own = {name: value for name, value in vars(load).items() if name != "at"}
@@ -70,16 +82,34 @@ def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dic
     return compiled, {symbol: own[name] for symbol, name in names.items()}
 
 
-def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
-    fields.values, fields.rotary = [], rotary
+def values_of(load: Load) -> list[Quantity]:
+    """Those of a user's own load are found from its form, since they need not be attributes."""
+    if _is_built_in(load):
+        return [value for value in vars(load).values() if isinstance(value, Quantity)]
+    # Any fields will do to see what it asks for.
+    fields = cell_fields(DEFAULT_DEGREE, False, False, 0, True) if load.at is None else point_fields(False, True, False)
+    fields.values, fields.rotary = [], True
+    _virtual_work(load, fields)
+    return fields.values
+
+
+def _is_built_in(load: Load) -> bool:
+    return type(load).__module__.startswith("rodfem.") and isinstance(load, Immutable)
+
+
+def _virtual_work(load: Load, fields: Fields) -> Any:
     try:
-        form = -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
-        arguments = form.arguments()
+        return -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
     except InputError as error:
         raise InputError(f"{load}: {error}") from error
     except Exception as error:
         raise InputError(f"{load} did not give a UFL form: {error!r}") from error
-    if arguments != (fields.test,):
+
+
+def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
+    fields.values, fields.rotary = [], rotary
+    form = _virtual_work(load, fields)
+    if form.arguments() != (fields.test,):
         raise InputError(f"{load} does no virtual work: give it a force, a moment or an energy")
     key = (fields, form.signature(), form.coefficients(), tuple(form.constants()))
     if key not in _loads:
@@ -111,6 +141,11 @@ class Term:
             self._assemblers[rank] = Assembler(kernel, self._piece, self._ids)
             self._assemblers[rank].fill(self.data)
         return self._assemblers.get(rank)
+
+    def stress(self) -> "Term":
+        """The term of its share in the resultants, with the data that it has now."""
+        assert self.compiled.stress is not None
+        return Term(self.compiled.stress, self._piece, self.group, self._ids, self.data)
 
     @property
     def residual(self) -> Assembler | None:

@@ -271,6 +271,8 @@ class PointFields(Fields):
         self.dr, self.dtheta = self.part("point_force", self.test), self.part("point_moment", self.test)
         inverse = conjugate(self.q)
         N, m = (self.side * rotate(inverse, self.part(name)) for name in AT_STATION)
+        share = self.data("share of loads", 6)  # of those along the rod that work on its strains
+        N, m = N - vector(share[0], share[1], share[2]), m - vector(share[3], share[4], share[5])
         stretch, self.U = strains(N, m, self.properties)
         self.r_s = rotate(self.q, stretch)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from rodfem.algebra import (
     E3,
     Array,
+    about_d3,
     conjugate,
     cross,
     dot,
@@ -22,12 +24,19 @@ from rodfem.algebra import (
     rotate,
 )
 from rodfem.errors import InputError
+from rodfem.model.breaks import find_breaks, scan_points
 from rodfem.model.checks import direction, real
-from rodfem.model.values import Quantity, Readings, along, reading
+from rodfem.model.points import SAME_PLACE
+from rodfem.model.readings import Readings, reading
+from rodfem.model.values import Quantity, along, evaluate
 
 TABLE_STEPS = 512  # the least number of steps in a tabulated curve
 STEPS_PER_RADIAN = 40
 MOST_TABLE_STEPS = 2_000_000
+FEWEST_STEPS = 8  # in a piece; its quintic needs six points
+ROUGH = 1e-12  # radians, in a fourth difference of the scan; the table's steps, 20 times as long, would miss 1e-8
+STEPS_IN_NARROW_BEND = 8  # for each step of the scan
+BESIDE_NARROW_BEND = 41  # steps of the scan that join one rough place to the next
 
 
 class Curve:
@@ -42,6 +51,8 @@ class Curve:
     analytic = True  # smooth between its joints, so that it does not limit the order of convergence
     joints: tuple[float, ...] = ()  # where pieces meet; each is a vertex of the mesh
     kinks: tuple[float, ...] = ()  # the joints at which the tangent jumps
+    # Draws it through its points just as they were given, as checkpoints of release 0.2 and before have it.
+    literal: Callable[[], Curve] | None = None
 
     def position(self, s: Array) -> Array:
         raise NotImplementedError
@@ -177,12 +188,35 @@ def integrate_frames(start: Array, angular_rate: Callable[[Array], Array], grid:
 
 
 def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curve:
-    grid, readings = np.linspace(0, length, TABLE_STEPS + 1), Readings()
+    """In pieces, so that each jump, kink and narrow bend of the curvature has a joint."""
+    readings, s = Readings(), scan_points(length)
+    readings.shapes = {}
     with reading(readings):
-        steps = int(STEPS_PER_RADIAN * length * np.linalg.norm(darboux(grid), axis=0).max())
+        scanned = np.broadcast_to(darboux(s), (3, len(s)))
     if readings:
         raise InputError("a curve is drawn once, so it takes no Parameter; Rod(natural=...) does")
-    if steps > MOST_TABLE_STEPS:
-        raise InputError(f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians")
-    grid = np.linspace(0, length, max(steps, TABLE_STEPS) + 1)
-    return Tabulated(grid, np.zeros(3), integrate_frames(start, darboux, grid))
+    given = [evaluate(place) for shape in readings.shapes for place in shape.breaks]
+    breaks = np.sort([*given, *find_breaks(darboux, length, scanned, relative=False)])
+    narrow = _narrow_bends(s, scanned, breaks)
+    edges = np.sort([0, *breaks, *s[1:][np.diff(narrow)], length]).clip(0, length)
+    edges = np.append(edges[:-1][np.diff(edges) > SAME_PLACE * length], length)
+    pieces, point = [], np.zeros(3)
+    for first, last in pairwise(edges.tolist()):
+        inside = (s > first) & (s < last)
+        turning = np.linalg.norm(scanned[:, inside], axis=0).max(initial=0)
+        fewest = STEPS_IN_NARROW_BEND * len(s) if narrow[inside].sum() > 1 else TABLE_STEPS
+        steps = (last - first) * max(fewest / length, STEPS_PER_RADIAN * turning)
+        if steps > MOST_TABLE_STEPS:
+            raise InputError(f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians")
+        grid = np.linspace(first, last, max(FEWEST_STEPS, round(steps)) + 1)
+        frames = integrate_frames(start, darboux, grid)
+        pieces.append(Tabulated(grid - first, point, frames))
+        start, point = frames[:, -1], pieces[-1].position(np.array(last - first))
+    return pieces[0] if len(pieces) == 1 else Joined(pieces, [about_d3(0.0)] * len(pieces))
+
+
+def _narrow_bends(s: Array, scanned: Array, breaks: Array) -> Array:
+    """For each point of a scan, whether the curvature near it is smooth but too lively for the usual table."""
+    roughness = np.abs(np.diff(scanned, 4)).max(axis=0) * (s[1] - s[0])
+    smooth = np.searchsorted(breaks, s[:-4]) == np.searchsorted(breaks, s[4:])
+    return np.convolve(np.pad(smooth & (roughness > ROUGH), 2), np.ones(BESIDE_NARROW_BEND), "same") > 0

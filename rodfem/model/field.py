@@ -1,6 +1,6 @@
 """Values that depend on where the rod is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -9,7 +9,9 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.values import UserFunction, Value
+from rodfem.model.probing import Probe
+from rodfem.model.readings import as_read
+from rodfem.model.values import Shape, Value
 
 _positions: ContextVar[Array | None] = ContextVar("positions", default=None)
 
@@ -24,28 +26,29 @@ def at_positions(positions: Array) -> Iterator[None]:
         _positions.reset(token)
 
 
-class Field(UserFunction):
-    spatial = True
+class Field(Shape):
+    @property
+    def spatial(self) -> bool:
+        return True
 
-    def __init__(self, function: Callable[[Array], Any]) -> None:
-        self.function = function  # type: ignore[assignment]
-
-    def table(self, s: Array | None, size: int, one_for_all: bool) -> Array:
+    def _sample(self, s: Array | None, size: int) -> Array:
         positions = _positions.get()
         if positions is None:
             raise InputError("rf.field can only be a value of a load along the rod, or of a force or a moment")
         points = positions.reshape(3, -1)
         try:
-            result = self.function(points.copy())  # type: ignore[arg-type]
-            rows = [result] if size == 1 and not isinstance(result, tuple | list) else result
+            result = as_read(self.function)(points.copy())
+            one_for_each_point = np.shape(result) == points.shape[1:] if isinstance(result, np.ndarray) else False
+            is_vector = size > 1 and np.iterable(result) and not (one_for_each_point and len(result) != size)
+            rows = result if is_vector or isinstance(result, tuple | list) else [result]
             table = np.array([np.broadcast_to(np.squeeze(row), points.shape[1]) for row in rows], dtype=float)
         except InputError:
             raise
         except Exception as error:
             raise InputError(f"its field must take points of the shape (3, n), and failed: {error!r}") from error
-        if len(table) != size:
+        if len(table) not in (1, size):
             raise InputError(f"its field must return {size} component(s), and returned {len(table)}")
-        return table.reshape(size, *positions.shape[1:])
+        return table.reshape(len(table), *positions.shape[1:])
 
 
 def field(function: Any) -> Value:
@@ -56,9 +59,7 @@ def field(function: Any) -> Value:
             components. Or it is a DOLFINx `Function` on a mesh in space, which must contain the rod.
     """
     if hasattr(function, "function_space"):
-        from rodfem.model.probing import probing
-
-        return Field(probing(function))
+        return Field(Probe(function))
     if not callable(function):
         raise InputError(f"rf.field takes a function of position or a DOLFINx Function, not {function!r}")
     return Field(function)

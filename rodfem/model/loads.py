@@ -8,7 +8,7 @@ import ufl
 
 from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
 from rodfem.model.checks import Immutable
-from rodfem.model.place import check_place
+from rodfem.model.place import OnStretch, check_place
 from rodfem.model.values import Quantity
 
 if TYPE_CHECKING:
@@ -81,10 +81,11 @@ class Moment(Load, Immutable):
 
 
 class LineLoad(Load, Immutable):
-    """A force per unstretched length, in the fixed frame."""
+    """A force per unstretched length, in the fixed frame: all along, or `between` two places only."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = Quantity(value, "the value of LineLoad", 3)
+    def __init__(self, value: Any, between: Any = None) -> None:
+        name = "the value of LineLoad"
+        self.value = Quantity(value, name, 3) if between is None else OnStretch(value, name, 3, between)
 
     def force(self, rod: Fields) -> Vector:
         return rod.value(self.value)

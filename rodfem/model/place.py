@@ -1,20 +1,26 @@
 """Places on a rod."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from rodfem.algebra import Array
 from rodfem.errors import InputError
+from rodfem.model.checks import components
+from rodfem.model.readings import Readings, reading
 from rodfem.model.shapes import SAME_PLACE
-from rodfem.model.values import Quantity
+from rodfem.model.values import Parameter, Quantity, evaluate
 
 
-def check_place(at: Any) -> Any:
+def check_place(at: Any, name: str = "at") -> Any:
     if isinstance(at, str):
         if at not in ("start", "end"):
-            raise InputError(f'at must be "start", "end" or an arclength, not {at!r}')
+            raise InputError(f'{name} must be "start", "end" or an arclength, not {at!r}')
     elif callable(at):
-        raise InputError("at stays put, so it cannot be a function of time")
+        raise InputError(f"{name} stays put, so it cannot be a function of time")
     else:
-        Quantity(at, "at")
+        Quantity(at, name)
     return at
 
 
@@ -26,3 +32,48 @@ def arclength(at: Any, length: float, closed: bool) -> float:
     if s / length > 1 - SAME_PLACE:
         return 0.0 if closed else length
     return 0.0 if s / length < SAME_PLACE else s
+
+
+class OnStretch(Quantity):
+    """A quantity that is zero but between two places. On a loop the stretch may run over the seam."""
+
+    def __init__(self, given: Any, name: str, size: int, between: Any) -> None:
+        super().__init__(given, name, size)
+        self._inside, self.fixed = Quantity(given, name, size), None
+        self.between = tuple(check_place(at, "each end of between") for at in components(between, "between", 2))
+
+    def ends(self, length: float, closed: bool) -> tuple[float, float]:
+        start, end = self._unbounded_ends()
+        if any(not -SAME_PLACE <= s / length <= 1 + SAME_PLACE for s in (start, end) if s < np.inf):
+            raise InputError(f"between = {self.between} is not on the rod, whose unstretched length is {length:g}")
+        if start > end and not closed:
+            raise InputError(f"between = {self.between} runs backwards: give the smaller arclength first")
+        return min(start, length), min(end, length)
+
+    def parameters(self) -> set[Parameter]:
+        """Those that set its ends."""
+        readings = Readings()
+        with reading(readings):
+            self._unbounded_ends()
+        return set(readings)
+
+    def restricted(self, sample: Callable[[Array], Array], s: Array) -> Array:
+        """What a function gives on the stretch, and zero elsewhere. It need not be defined there."""
+        start, end = self._unbounded_ends()
+        if start <= end:
+            inside = (start <= s) & (s <= end)
+            stand_in = (start + end) / 2 if end < np.inf else start * (1 + SAME_PLACE)
+        else:
+            inside = (start <= s) | (s <= end)
+            stand_in = end / 2
+        return inside * sample(np.where(inside, s, stand_in if stand_in < np.inf else 0.0))
+
+    def __call__(self, s: Array | None = None) -> Array:
+        assert s is not None
+        return self.restricted(self._inside, s)
+
+    def _unbounded_ends(self) -> list[float]:
+        """The end is infinitely far, since the length may change."""
+        return [
+            {"start": 0.0, "end": np.inf}[at] if isinstance(at, str) else float(evaluate(at)) for at in self.between
+        ]

@@ -48,12 +48,11 @@ class Points:
 
 def read_points(points: Any, closed: bool, smooth: bool) -> Points:
     """The points of a spline if `smooth`, and else the corners of a polyline."""
-    given = list(points) if isinstance(points, zip) else points
-    rows = real_array(given, "points")
+    rows = real_array(points, "points")
     if rows.ndim != 2 or rows.shape[1] != 3 or len(rows) < 2:
         raise InputError(f"points must be two or more rows of (x, y, z), and have the shape {rows.shape}")
     _require_enough(np.unique(rows, axis=0), 2 + bool(closed), closed)
-    rounding = rounding_of(rows, single=np.asarray(given).dtype == np.float32)
+    rounding = rounding_of(rows, single=np.asarray(points).dtype == np.float32)
     origin = rows[0]
     offsets = (np.vstack([rows, origin]) if closed else rows) - origin
     offsets = _without_repeats(_distinct(offsets, rounding), closed, smooth)
@@ -66,6 +65,13 @@ def read_points(points: Any, closed: bool, smooth: bool) -> Points:
         return Points(origin, offsets, None, 0.0)
     width = np.linalg.svd(offsets - offsets.mean(axis=0), compute_uv=False)[1] / np.sqrt(len(offsets))
     return Points(origin, offsets, normal, float(np.linalg.norm(rounding) / width))
+
+
+def literal_points(points: Any, closed: bool) -> Points:
+    """With no more than exact repeats left out."""
+    rows = real_array(points, "points")
+    offsets = (np.vstack([rows, rows[0]]) if closed else rows) - rows[0]
+    return Points(rows[0], _distinct(offsets, np.zeros(3)), None, 0.0)
 
 
 def angles_between(first: Array, second: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextvars import ContextVar
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.place import arclength
+from rodfem.model.readings import as_read
 from rodfem.model.rod import Rod
+from rodfem.model.shapes import nearest_plane
 from rodfem.model.supports import Support
 from rodfem.model.values import Quantity, Value
 
@@ -51,7 +54,7 @@ class Problem(Immutable):
         )
         speed = self.machine.nominal_speed if self.machine.driven else speed
         self.speed = None if speed is None else _speeds(speed)
-        self.plane = None if plane is None else direction(plane, "plane")
+        self.plane = None if plane is None else nearest_plane(rod.curve, direction(plane, "plane"))
         self.comm: MPI.Intracomm = default_comm.get() if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
         self.fluids = tuple(load for load in self.loads if isinstance(load, InternalFlow))
@@ -65,12 +68,19 @@ class Problem(Immutable):
     @property
     def placed(self) -> tuple[Support | AnyLoad, ...]:
         """The supports and the point loads."""
-        return (*self.supports, *(load for load in self.loads if load.at is not None))
+        return (*self.supports, *(load for load in self.loads if as_read(load).at is not None))
 
     @property
     def rotary(self) -> bool:
         """Whether anything may have rotary inertia."""
         return self.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in self.bodies)
+
+    def drawn_literally(self) -> "Problem":
+        """With its curve through the points just as they were given, which a checkpoint may need."""
+        problem, literal = copy(self), self.rod.curve.literal
+        if literal:
+            vars(problem)["rod"] = self.rod.drawn_as(literal())
+        return problem
 
     def _only_guided(self) -> bool:
         """Whether every support slides along the rod."""

@@ -14,6 +14,7 @@ from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.values import Quantity
 
 MOST_CELLS = 5_000_000
+TIP = 1e-9  # of the length; the section is read no nearer to an end, where it may vanish
 
 
 class Rod(Immutable):
@@ -39,6 +40,7 @@ class Rod(Immutable):
         self.curve: Curve = instance(curve, "the curve of a rod", Curve, "a curve, such as rf.line(...)")
         self.section: Section = instance(section, "the section of a rod", Section, "an rf.Section")
         self.length, self.closed = curve.length, curve.closed
+        self._given = {"natural": natural, "twist": twist, "degree": degree}
         self.twist = Quantity(twist, "twist")
         self.degree = None if degree is None else whole(degree, "degree", 1, 8)
         self.cells = _cells(cells, curve.length)
@@ -77,6 +79,11 @@ class Rod(Immutable):
         vars(rod)["twist"] = Quantity(self.twist().item(), "twist")
         return rod
 
+    def drawn_as(self, curve: Curve) -> "Rod":
+        """The same rod along another curve."""
+        cells = self.cells * (curve.length / self.length) if isinstance(self.cells, np.ndarray) else self.cells
+        return Rod(curve, self.section, cells=cells, **self._given)
+
     def require_d1(self) -> None:
         if not self.curve.directed:
             raise InputError("the section is not round, so its orientation matters: give the curve a d1")
@@ -106,7 +113,11 @@ class Rod(Immutable):
             travel: How much material has come in at the start.
         """
         material = self.material_at(s, growth, travel)
-        properties = self.section.sample(material) if everything or self.section.varies else {}
+        properties = {}
+        if self.section.varies and material is s:
+            properties = self.section.sample(s.clip(TIP * self.length, (1 - TIP) * self.length))
+        elif everything or self.section.varies:
+            properties = self.section.sample(material)
         if properties and not self.curve.directed and not is_isotropic(properties):
             self.require_d1()
         redrawn = everything or self.twist.fixed is None

@@ -5,6 +5,7 @@ circle, an arc or a slack curve.
 """
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +27,7 @@ from rodfem.algebra import (
 from rodfem.errors import InputError
 from rodfem.model.checks import direction, instance, point, real
 from rodfem.model.curve import Curve, Helical, Joined, first_frame
-from rodfem.model.points import SAME_PLACE, read_points
+from rodfem.model.points import SAME_PLACE, Points, literal_points, read_points
 
 # Pieces that are drawn from rounded numbers meet only nearly.
 NEARLY_MEET = 1e-3  # of the shorter one
@@ -107,7 +108,7 @@ def slack(start: Any, end: Any, length: float, towards: Any, d1: Any = None) -> 
     bow /= np.linalg.norm(bow)
     if length <= span * (1 + 1e-14):
         taut = helical(first, chord, np.zeros(3), length, cross(bow, chord) if d1 is None else d1, span / length)
-        taut.directed = d1 is not None
+        taut.directed, taut.literal = d1 is not None, partial(line, start, end, d1)
         return taut
     half_angle = brentq(lambda angle: np.sinc(angle / np.pi) - span / length, 0, np.pi, xtol=1e-15)
     tangent = np.cos(half_angle) * chord + np.sin(half_angle) * bow
@@ -139,6 +140,8 @@ def join(*curves: Curve, closed: bool = False) -> Curve:
     joined = Joined(pieces, spins)
     joined.closed, joined.directed, joined.kinks = bool(closed), curves[0].directed, tuple(kinks)
     joined.straight = not kinks and all(curve.straight for curve in curves)
+    if any(curve.literal for curve in curves):
+        joined.literal = lambda: join(*(c.literal() if c.literal else c for c in curves), closed=closed)
     return joined
 
 
@@ -177,9 +180,25 @@ class _Moved(Curve):
         return self._curve.curvature(s)
 
 
+def nearest_plane(curve: Curve, normal: Array) -> Array:
+    """The normal of the curve's own plane, if it differs from the given one only as rounded points would make it."""
+    tangents = rotate(curve.quaternion(np.linspace(0, curve.length, 33)), E3).T
+    slopes = tangents @ normal
+    if np.abs(slopes).max() < 1e-9:
+        return normal
+    tilt = np.linalg.lstsq(tangents, slopes, rcond=1e-7)[0]
+    return (normal - tilt) / np.linalg.norm(normal - tilt) if np.linalg.norm(tilt) < NEARLY_TANGENT else normal
+
+
 def polyline(points: Any, closed: bool = False, d1: Any = None) -> Curve:
     """Straight lines between points, with a rigid kink at each corner."""
-    corners = read_points(points, closed, smooth=False)
+    points = list(points) if isinstance(points, zip) else points
+    curve = _legs(read_points(points, closed, smooth=False), closed, d1)
+    curve.literal = partial(_legs, literal_points(points, closed), closed, d1)
+    return curve
+
+
+def _legs(corners: Points, closed: bool, d1: Any) -> Curve:
     legs: list[Curve] = []
     for start, end in pairwise(corners.offsets):
         span = math.hypot(*(end - start))

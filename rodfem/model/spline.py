@@ -1,5 +1,6 @@
 """A smooth curve through a user's points."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from rodfem.algebra import Array, conjugate, cross, dot
 from rodfem.errors import InputError
 from rodfem.model.checks import real
 from rodfem.model.curve import STEPS_PER_RADIAN, TABLE_STEPS, Curve, Tabulated, first_frame, integrate_frames
-from rodfem.model.points import angles_between, read_points
+from rodfem.model.points import Points, angles_between, literal_points, read_points
 from rodfem.model.shapes import helical
 
 SHARPEST_TURN = np.radians(150)
@@ -19,7 +20,13 @@ def spline(points: Any, closed: bool = False, length: float | None = None, d1: A
 
     `length` is the unstretched length of the rod, if that differs from the length of the drawing.
     """
-    given = read_points(points, closed, smooth=True)
+    points = list(points) if isinstance(points, zip) else points
+    curve = _through(read_points(points, closed, smooth=True), closed, length, d1)
+    curve.literal = partial(_through, literal_points(points, closed), closed, length, d1)
+    return curve
+
+
+def _through(given: Points, closed: bool, length: float | None, d1: Any) -> Curve:
     origin, rows, d1 = given.origin, given.offsets, given.director(d1)
     chords = np.diff(rows, axis=0)
     steps = np.linalg.norm(chords, axis=1)

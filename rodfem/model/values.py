@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, suppress
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,50 +14,9 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.checks import Rule, components, real
+from rodfem.model.readings import Readings, as_read, calls_time, current, present_readings, reading  # noqa: F401
 
-
-class Readings(dict["Parameter", float]):
-    """The values of the parameters, and the time.
-
-    Attributes:
-        functions: If not None, collects the functions of time that are called.
-    """
-
-    time = 0.0
-    functions: set[Callable[[float], Any]] | None = None
-
-    def copy(self) -> Readings:
-        readings = Readings(self)
-        readings.time = self.time
-        return readings
-
-
-_readings: ContextVar[Readings | None] = ContextVar("readings", default=None)
 _tables: ContextVar[dict[Any, Array] | None] = ContextVar("tables", default=None)
-
-
-@contextmanager
-def reading(readings: Readings) -> Iterator[None]:
-    """Let parameters take their values from `readings`, and enter there those that it lacks."""
-    token = _readings.set(readings)
-    try:
-        yield
-    finally:
-        _readings.reset(token)
-
-
-def present_readings() -> Readings:
-    present = _readings.get()
-    return Readings() if present is None else present
-
-
-def calls_time(read: Callable[[], Any]) -> bool:
-    """Whether something reads a function of time."""
-    readings = present_readings().copy()
-    readings.functions = set()
-    with reading(readings):
-        read()
-    return bool(readings.functions)
 
 
 @contextmanager
@@ -73,6 +33,8 @@ def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> 
     def method(self: Value, other: Any) -> Any:
         if isinstance(other, np.ndarray) and other.ndim:
             return NotImplemented  # NumPy then works element by element
+        if isinstance(other, bool | np.bool_):  # as in load * (s < 1)
+            other = float(other)
         operand = number(other, "a number that is combined with a parameter", infinite=True)
         return Formula(operation, operand, self) if reflected else Formula(operation, self, operand)
 
@@ -82,11 +44,20 @@ def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> 
 class Value:
     """A number that is evaluated when an analysis needs it."""
 
-    spatial = False  # whether it depends on the position of the rod
+    holds_function = False  # whether a user's function is in it, which may return a vector
+
+    @property
+    def spatial(self) -> bool:
+        """Whether it depends on the position of the rod."""
+        return False
 
     def evaluate(self, s: Array | None) -> Any:
         """One number, or one for each arclength. `s` is None for a quantity of the whole rod."""
         raise NotImplementedError
+
+    def components(self, s: Array | None, size: int) -> Array:
+        """The same where it may be a vector of this `size`: one or all components, on the first axis."""
+        return np.asarray(self.evaluate(s))[None]
 
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, True)
@@ -129,8 +100,12 @@ class Parameter(Value):
 
     @property
     def value(self) -> float:
-        readings = _readings.get()
-        return self._value if readings is None else readings.setdefault(self, self._value)
+        readings = current.get()
+        if readings is None:
+            return self._value
+        if readings.used is not None:
+            readings.used.add(self)
+        return readings.setdefault(self, self._value)
 
     @value.setter
     def value(self, value: float) -> None:
@@ -146,59 +121,154 @@ class Parameter(Value):
 class Formula(Value):
     def __init__(self, function: Callable[..., Any], *arguments: Number) -> None:
         self.function, self.arguments = function, arguments
-        self.spatial = any(isinstance(argument, Value) and argument.spatial for argument in arguments)
+        self.holds_function = any(isinstance(argument, Value) and argument.holds_function for argument in arguments)
+
+    @property
+    def spatial(self) -> bool:
+        return any(isinstance(argument, Value) and argument.spatial for argument in self.arguments)
 
     def evaluate(self, s: Array | None) -> Any:
-        arguments = [evaluate(argument, s) for argument in self.arguments]
+        return self._applied([evaluate(argument, s) for argument in self.arguments])
+
+    def components(self, s: Array | None, size: int) -> Array:
+        # With the components last, those that are the same all along spread over the places.
+        return self._applied([a.components(s, size).T if isinstance(a, Value) else a for a in self.arguments]).T
+
+    def _applied(self, arguments: list[Any]) -> Any:
         with np.errstate(all="ignore"):  # whoever uses the result checks it, and can name it
             return self.function(*arguments)
 
 
 class UserFunction(Value):
-    """A user's function of time or of arclength, which returns a number or a vector."""
+    """A user's function, which returns a number or a vector."""
 
-    def __init__(self, function: Callable[[float], Any], of_arclength: bool) -> None:
-        self.function, self.of_arclength = function, of_arclength
+    holds_function = True
+    variable: str
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
 
     def evaluate(self, s: Array | None) -> Array:
-        return self.table(s, 1, False)[0]
+        return _sized(self.components(s, 1), 1, False)[0]
 
-    def table(self, s: Array | None, size: int, one_for_all: bool) -> Array:
-        """The `size` components, on the first axis."""
-        if not self.of_arclength:
-            readings = _readings.get()
-            if readings is not None and readings.functions is not None:
-                readings.functions.add(self.function)
-            return np.array(self._row(0.0 if readings is None else readings.time, s, size, one_for_all))
+    def _at(self, argument: float, s: Array | None, size: int) -> Array:
+        try:
+            return _table(as_read(self.function)(argument), s, size)
+        except Exception as error:
+            raise InputError(f"its function failed at {self.variable} = {argument:g}: {error!r}") from error
+
+
+class InTime(UserFunction):
+    variable = "t"
+
+    @property
+    def spatial(self) -> bool:
+        with suppress(Exception):  # whoever reads its value reports that
+            result = as_read(self.function)(present_readings().time)
+            return any(isinstance(entry, Value) and entry.spatial for entry in _entries(result))
+        return False
+
+    def components(self, s: Array | None, size: int) -> Array:
+        readings = current.get()
+        if readings is None or readings.functions is None:
+            return self._at(0.0 if readings is None else readings.time, s, size)
+        with same_places():
+            readings.functions.add(Signal(as_read(self.function), np.size(s), size, s, copy_context()))  # type: ignore[arg-type]
+            return self._at(readings.time, s, size)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A function of time, and the places at which an analysis reads what it returns."""
+
+    function: Callable[[float], Any]
+    count: int
+    size: int
+    s: Array | None = field(compare=False)
+    context: Context = field(compare=False)
+
+    def table(self, result: Any) -> Array:
+        """What the function has returned, indexed (component, place)."""
+        table = self.context.run(_table, result, self.s, self.size)
+        return np.broadcast_to(table.reshape(len(table), -1 if table.size else 0), (self.size, self.count))
+
+
+class Shape(UserFunction):
+    """A function of place."""
+
+    breaks: tuple[Number, ...] = ()
+
+    def components(self, s: Array | None, size: int) -> Array:
+        readings, known = current.get(), _tables.get()
+        if readings is not None and readings.shapes is not None:
+            readings.shapes[self] = size
+            if self.spatial:  # there are no positions yet
+                return np.ones(1)
+        if known is None:
+            return self._sample(s, size)
+        if self not in known:
+            known[self] = self._sample(s, size)
+        return known[self]
+
+    def _sample(self, s: Array | None, size: int) -> Array:
+        raise NotImplementedError
+
+
+class Along(Shape):
+    variable = "s"
+
+    def __init__(self, function: Callable[[float], Any], breaks: tuple[Number, ...]) -> None:
+        self.function, self.breaks = function, breaks
+
+    def _sample(self, s: Array | None, size: int) -> Array:
         if s is None:
             raise InputError("it is one number for the whole rod, so it cannot be given by rf.along")
-        known = _tables.get()
-        if known is None or (self, size) not in known:
-            rows = [self._row(place, None, size, one_for_all) for place in s.ravel().tolist()]
-            known = {} if known is None else known
-            known[self, size] = np.array(rows).T.reshape(size, *s.shape)
-        return known[self, size]
-
-    def _row(self, argument: float, s: Array | None, size: int, one_for_all: bool) -> list[Any]:
+        places = s.ravel().tolist()
         try:
-            result = self.function(argument)
-            entries = (result,) if isinstance(result, float | int) else np.ravel(np.array(result, dtype=object))
-            row = [e.evaluate(s) if isinstance(e, Value) else float(e) for e in entries]
-        except Exception as error:
-            variable = "s" if self.of_arclength else "t"
-            raise InputError(f"its function failed at {variable} = {argument:g}: {error!r}") from error
-        if len(row) == 1 and one_for_all:
-            return row * size
-        if len(row) != size:
-            raise InputError(f"its function must return {size} number(s), and returned {len(row)}")
-        return row
+            rows = np.array(list(map(as_read(self.function), places)), dtype=float)
+        except Exception:  # it returns parameters, or it fails; one place at a time will tell
+            found = [self._at(place, None, size) for place in places]
+            longest = max(map(len, found))
+            rows = np.array([_sized(row, longest, one_for_all=not row.any()) for row in found])
+        table = rows.reshape(len(places), -1 if places else size).T
+        return table.reshape(len(table), *s.shape)
 
 
-def along(function: Callable[[float], Any]) -> Value:
-    """Mark a function as one of unstretched arclength. It is called with one float at a time."""
+def along(function: Callable[[float], Any], breaks: Any = ()) -> Value:
+    """Mark a function as one of unstretched arclength. It is called with one float at a time.
+
+    Args:
+        breaks: Arclengths at which it jumps or kinks. They are found anyway, but for a feature that is narrower
+            than 1e-4 of the length.
+    """
     if not callable(function):
         raise InputError(f"rf.along takes a function of arclength, not {function!r}")
-    return UserFunction(function, of_arclength=True)
+    places = _entries(list(breaks) if np.iterable(breaks) and not isinstance(breaks, str) else breaks)
+    return Along(function, tuple(p if isinstance(p, Value) else real(p, "each of the breaks") for p in places))
+
+
+def _entries(result: Any) -> Any:
+    return (result,) if isinstance(result, float | int | Value) else np.ravel(np.array(result, dtype=object))
+
+
+def _table(result: Any, s: Array | None, size: int) -> Array:
+    """What a user's function has returned, with the components on the first axis."""
+    if isinstance(result, Value):
+        return result.components(s, size)
+    return _stacked([entry.evaluate(s) if isinstance(entry, Value) else float(entry) for entry in _entries(result)])
+
+
+def _stacked(rows: list[Any]) -> Array:
+    alike = all(isinstance(row, float) for row in rows)
+    return np.array(rows if alike else np.broadcast_arrays(*rows))
+
+
+def _sized(table: Array, size: int, one_for_all: bool) -> Array:
+    if len(table) == 1 and one_for_all:
+        return np.repeat(table, size, axis=0)
+    if len(table) != size:
+        raise InputError(f"its function must return {size} number(s), and returned {len(table)}")
+    return table
 
 
 def evaluate(value: Number, s: Array | None = None) -> Any:
@@ -226,8 +296,8 @@ class Quantity:
     ) -> None:
         self.name, self.size, self.one_for_all = name, size, one_for_all
         self.rule, self.infinite = rule, infinite
-        given = UserFunction(given, of_arclength=False) if callable(given) else given
-        self.whole = given if isinstance(given, UserFunction) else None
+        given = InTime(given) if callable(given) else given
+        self.whole = given if isinstance(given, Value) and given.holds_function else None
         self.entries: Sequence[Number] = ()
         if self.whole is None:
             single = isinstance(given, Value) or np.ndim(np.array(given, dtype=object)) == 0
@@ -236,8 +306,11 @@ class Quantity:
             else:
                 self.entries = [number(e, name, rule, infinite) for e in components(given, name, size)]
         plain = self.whole is None and not any(isinstance(entry, Value) for entry in self.entries)
-        self.spatial = any(isinstance(entry, Value) and entry.spatial for entry in (self.whole, *self.entries))
         self.fixed: Array | None = np.array(self.entries) if plain else None
+
+    @property
+    def spatial(self) -> bool:
+        return any(isinstance(entry, Value) and entry.spatial for entry in (self.whole, *self.entries))
 
     def __call__(self, s: Array | None = None) -> Array:
         """The components on the first axis, with the axes of `s` after it (of length 1 if uniform)."""
@@ -246,11 +319,9 @@ class Quantity:
             return self.fixed[spread]
         try:
             if self.whole is not None:
-                table = self.whole.table(s, self.size, self.one_for_all)
+                table = _sized(self.whole.components(s, self.size), self.size, self.one_for_all)
             else:
-                rows = [evaluate(entry, s) for entry in self.entries]
-                alike = all(isinstance(row, float) for row in rows)
-                table = np.array(rows if alike else np.broadcast_arrays(*rows))
+                table = _stacked([evaluate(entry, s) for entry in self.entries])
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
         for extreme in table.tolist() if table.ndim == 1 else (table.min(), table.max()) if table.size else ():
@@ -286,7 +357,11 @@ class Quantity:
 
 class _Component(Value):
     def __init__(self, quantity: Quantity, index: int) -> None:
-        self.quantity, self.index, self.spatial = quantity, index, quantity.spatial
+        self.quantity, self.index = quantity, index
+
+    @property
+    def spatial(self) -> bool:
+        return self.quantity.spatial
 
     def evaluate(self, s: Array | None) -> Any:
         return self.quantity(s)[self.index]
@@ -295,4 +370,4 @@ class _Component(Value):
 def number(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> Number:
     if isinstance(given, Value):
         return given
-    return UserFunction(given, of_arclength=False) if callable(given) else real(given, name, rule, infinite)
+    return InTime(given) if callable(given) else real(given, name, rule, infinite)

@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise, product
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +21,7 @@ from rodfem.discrete.stations import Stations
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.problem import Problem
 from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.snapshot import fresh_readings
 from rodfem.model.values import Readings, reading
 from rodfem.results import fingerprint
 from rodfem.results.files import Writer
@@ -70,12 +71,15 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
 
 def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | None = None) -> Solution:
     """Collective. Each rank reads its own cells. Parameters have their present values unless others are given."""
-    comm, readings, name = problem.comm, Readings(parameters or {}), os.fspath(path)
+    comm, name = problem.comm, os.fspath(path)
     with on_every_rank(comm):
         if comm.rank == 0:
             _check_sums(name)
     with on_every_rank(comm):
         stored = _load(name)
+        problem = _as_stored(problem, stored)
+    readings = fresh_readings(problem)
+    readings.update(parameters or {})
     readings.time = float(stored["time"])
     mesh = Mesh(stored["vertices"], comm, int(stored["model degree"][0]))
     with on_every_rank(comm), reading(readings):
@@ -99,6 +103,16 @@ def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | 
     vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - problem.machine.scalars :]
     penalty = Penalty.from_array(stored["penalty"]) if problem.machine else None
     return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]), penalty)
+
+
+def _as_stored(problem: Problem, stored: dict[str, Array]) -> Problem:
+    """Release 0.2 took a curve's points as they came. Its unknowns belong to that curve, and not to the tidied one."""
+    if problem.rod.curve.literal and not fingerprint.same_drawing(problem.rod, stored):
+        with suppress(InputError):  # then no release has drawn it
+            literal = problem.drawn_literally()
+            if fingerprint.same_drawing(literal.rod, stored):
+                return literal
+    return problem
 
 
 @contextmanager

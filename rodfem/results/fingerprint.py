@@ -4,7 +4,7 @@ Those whose names start with `model` are in every file. Those with `detail` and 
 where both sides have them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,14 +16,15 @@ from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.profile import at_sample_points
 from rodfem.discrete.solution import Solution
 from rodfem.discrete.space import Space
-from rodfem.discrete.terms import of_load
+from rodfem.discrete.terms import values_of
 from rodfem.errors import InputError
-from rodfem.forms.fields import cell_fields, point_fields
 from rodfem.model.field import at_positions
 from rodfem.model.loads import Load
 from rodfem.model.obstacles import Tensioner
 from rodfem.model.place import arclength
 from rodfem.model.problem import Problem
+from rodfem.model.readings import as_read
+from rodfem.model.rod import Rod
 from rodfem.model.shapes import SAME_PLACE
 from rodfem.model.values import Quantity, Readings, present_readings, reading, same_places
 
@@ -42,7 +43,7 @@ def field_points(solution: Solution, space: Space) -> dict[str, Array]:
     """For each load that has a field: the arclengths and the positions, as rows, at which it is read. Collective."""
     problem, mesh = solution.problem, solution.mesh
     with reading(solution.readings.copy()):
-        loads = {label: load for label, load, values in _loads(problem, mesh) if any(v.spatial for v in values)}
+        loads = {label: load for label, load, values in _loads(problem) if any(v.spatial for v in values)}
         places = {
             label: arclength(load.at, problem.rod.length, problem.rod.closed)
             for label, load in loads.items()
@@ -74,7 +75,7 @@ def describe(problem: Problem, readings: Readings, mesh: Mesh, stored: Mapping[s
     """
     rod, time = problem.rod, readings.time
     numbers = {
-        "model curve": [*rod.curve.position(rod.length * PROBES[None]).ravel(), rod.length, rod.closed],
+        "model curve": _curve(rod),
         "model plane": [] if problem.plane is None else problem.plane,
         "detail list of supports and loads": list(", ".join(label for label, _ in _items(problem)).encode()),
     }
@@ -85,7 +86,7 @@ def describe(problem: Problem, readings: Readings, mesh: Mesh, stored: Mapping[s
                 numbers[f"model {name}"] = [*numbers.get(f"model {name}", []), *np.ravel(values)]
     with reading(readings), np.errstate(all="ignore"):
         numbers |= _details(problem, mesh, *stored["material"].tolist())
-        numbers |= _fields(problem, mesh, stored)
+        numbers |= _fields(problem, stored)
     return {name: np.array(values, dtype=float) for name, values in numbers.items()}
 
 
@@ -105,6 +106,17 @@ def difference(stored: Mapping[str, Array], present: Mapping[str, Array]) -> str
     return None
 
 
+def same_drawing(rod: Rod, stored: Mapping[str, Array]) -> bool:
+    """Whether its curve and its frames are those of a checkpoint."""
+    frames = rod.reference_frames(rod.length * PROBES).ravel()
+    curve, stored_frames = (stored.get(name, np.zeros(0)) for name in ("model curve", "model rod's Q0"))
+    return _same(curve, _curve(rod), SAME["model"]) and _same(stored_frames[: len(frames)], frames, SAME["model"])
+
+
+def _curve(rod: Rod) -> Array:
+    return np.array([*rod.curve.position(rod.length * PROBES[None]).ravel(), rod.length, rod.closed])
+
+
 def _same(stored: Array, present: Array, tolerance: float) -> bool:
     if stored.shape != present.shape:
         return False
@@ -113,7 +125,9 @@ def _same(stored: Array, present: Array, tolerance: float) -> bool:
 
 def _items(problem: Problem) -> list[tuple[str, Any]]:
     groups = (problem.supports, problem.loads)
-    return [(f"{type(item).__name__} number {i + 1}", item) for group in groups for i, item in enumerate(group)]
+    return [
+        (f"{type(item).__name__} number {i + 1}", as_read(item)) for group in groups for i, item in enumerate(group)
+    ]
 
 
 def _outline(problem: Problem) -> dict[str, Any]:
@@ -138,20 +152,9 @@ def _numbers(value: Any, s: Array) -> Any:
     return [value] if isinstance(value, bool) else []
 
 
-def _loads(problem: Problem, mesh: Mesh) -> Iterator[tuple[str, Load, list[Quantity]]]:
-    """Each with its values. Those of a user's own are found from its form, since they need not be attributes."""
-    planar, viscous = problem.plane is not None, problem.rod.section.damping.may_be_nonzero
-    for label, load in _items(problem):
-        if not isinstance(load, Load):
-            continue
-        if type(load).__module__.startswith("rodfem."):
-            yield label, load, [value for value in vars(load).values() if isinstance(value, Quantity)]
-            continue
-        if load.at is None:
-            fields: Any = cell_fields(mesh.degree, planar, viscous, problem.machine.scalars, True)
-        else:
-            fields = point_fields(planar, True, False)
-        yield label, load, list(of_load(load, fields, problem.rotary)[1].values())
+def _loads(problem: Problem) -> list[tuple[str, Load, list[Quantity]]]:
+    """Each with its values."""
+    return [(label, load, values_of(load)) for label, load in _items(problem) if isinstance(load, Load)]
 
 
 def _details(problem: Problem, mesh: Mesh, growth: float, travel: float) -> dict[str, Array]:
@@ -168,7 +171,7 @@ def _details(problem: Problem, mesh: Mesh, growth: float, travel: float) -> dict
         found |= {f"detail rod's {name}": _sums(values, s.size) for name, values in properties.items()}
     with suppress(InputError):
         found["detail rod's twist"] = _sums(rod.twist(s), s.size)
-    for label, load, values in _loads(problem, mesh):
+    for label, load, values in _loads(problem):
         places = growth * s if load.at is None else _place(problem, load, growth)
         for i, value in enumerate(values):
             if not value.spatial:
@@ -206,10 +209,10 @@ def _weights(count: int) -> Array:
     return 1 + np.arange(count) * _GOLDEN % 1
 
 
-def _fields(problem: Problem, mesh: Mesh, stored: Mapping[str, Array]) -> dict[str, Array]:
+def _fields(problem: Problem, stored: Mapping[str, Array]) -> dict[str, Array]:
     """Where the rod was, since a field from DOLFINx need not reach further."""
     found = {}
-    for label, _, values in _loads(problem, mesh):
+    for label, _, values in _loads(problem):
         if f"points of {label}" not in stored:
             continue
         s, *positions = stored[f"points of {label}"][:, None]

@@ -81,8 +81,3 @@ def _recipes(degree: int) -> dict[str, tuple[Any, ...]]:
         "moment": (broken, "q", "m"),
         "curvature": (broken, "U"),
     }
-
-
-def as_functions(profile: Profile) -> Any:
-    """Collective."""
-    return Functions(profile)

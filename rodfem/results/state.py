@@ -15,7 +15,7 @@ from rodfem.discrete.estimate import largest_error
 from rodfem.discrete.profile import Profile
 from rodfem.discrete.recovery import reactions, recover
 from rodfem.discrete.solution import Solution
-from rodfem.errors import InputError, on_every_rank
+from rodfem.errors import InputError, explaining, on_every_rank
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.checks import choice, real_array
 from rodfem.model.obstacles import Obstacle
@@ -89,8 +89,19 @@ class State:
 
     @cached_property
     def error(self) -> float:
-        """An estimate of the largest error that the mesh leaves in the positions, over the length. Collective."""
-        return largest_error(self.profile)
+        """An estimate of the largest error that the mesh leaves in the positions, over the length, and the share of
+        the user's functions that it misses. Collective."""
+        return largest_error(self.profile) + float(self.problem.comm.allreduce(self.missed.sum()))
+
+    @cached_property
+    def missed(self) -> Array:
+        """For each of this rank's cells, the share of the user's functions that it misses. Collective."""
+        return self.solution.missed(self.profile)
+
+    def excess_missed(self, tol: float) -> Array:
+        """The same over what each cell may miss, or zeros if all together meet a tolerance. Collective."""
+        too_much = self.problem.comm.allreduce(self.missed.sum()) > tol
+        return too_much * self.missed * self.solution.mesh.cells / tol
 
     @cached_property
     def stable(self) -> bool:
@@ -151,12 +162,12 @@ class State:
         return _rows(rotate(*self._fields(s, "q", "Omega", side=side)))
 
     def momentum(self) -> Wrench:
-        """The momentum of the rod's own material, and its angular momentum about the origin."""
-        return Wrench(*np.split(integrals.momenta(self.profile), 2))
+        """That of the rod with its fluids and bodies, and their angular momentum about the origin."""
+        return Wrench(*np.split(integrals.momenta(self.profile, self.solution), 2))
 
     def energy(self) -> Energy:
-        """That of the rod's own material."""
-        return Energy(*integrals.integrate(self.profile, integrals.energy_densities, *integrals.ENERGY_FIELDS)[:2])
+        """That which is stored in the rod, and the kinetic one of the rod with its fluids and bodies."""
+        return Energy(*integrals.energies(self.profile, self.solution)[:2])
 
     def inertia(self, s: Any, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
@@ -172,9 +183,9 @@ class State:
         outline = self.outline(s, side)
         if outline is None:
             raise InputError("stresses need the outline of the section: use Section.circle, .tube or .rectangle")
-        m, torque = self._fields(s, "m", "shear torque", side=side)
-        normal = np.abs(self.tension(s, side)) / outline.A + outline.bending_stress(m[0], m[1])
-        shear = outline.torsion_stress(torque[0])
+        ((axial, first, second, twisting),) = self._fields(s, "resultants over section", side=side)
+        normal = np.abs(axial) + outline.bending_stress(first * outline.I[0], second * outline.I[1])
+        shear = outline.torsion_stress(twisting * outline.torsion_constant)
         return Stress(normal, shear, np.sqrt(normal**2 + 3 * shear**2))
 
     def outline(self, s: Any, side: int = 1) -> Outline | None:
@@ -227,9 +238,9 @@ class State:
         export.save(self, path)
 
     @cached_property
-    def functions(self) -> dict[str, Any]:
+    def functions(self) -> functions.Functions:
         """The fields as DOLFINx functions, on a distributed interval mesh whose coordinate is `s`. Collective."""
-        return functions.as_functions(self.profile)
+        return functions.Functions(self.profile)
 
     @cached_property
     def weak_form(self) -> WeakForm:
@@ -241,6 +252,7 @@ class State:
         """The DOLFINx mesh of the `functions`. Collective."""
         return self.functions["position"].function_space.mesh
 
+    @explaining()
     def _fields(self, s: Any, *names: str, side: int = 1) -> list[Array]:
         if s is not self._sampled[0] or not np.array_equal(side, 1):
             return self.profile.at(self.arclengths(s, side), names, side)
