@@ -108,6 +108,17 @@ def test_a_stepped_section(start, end, soft):
     assert both_sides == pytest.approx([1e-2, 1e-2 / soft], rel=1e-8)
 
 
+def test_a_smooth_notch_turns_the_rest_of_the_rod():
+    def height(s):
+        return 0.1 - 0.09 * np.exp(-(((s - 1.1) / 6e-4) ** 2))
+
+    section = rf.Section.rectangle(rf.along(height), 0.1, E=2e11)
+    rod = rf.Rod(rf.line(ORIGIN, 3 * X, d1=Y), section)
+    state = rf.steady(rf.Problem(rod, None, [rf.Clamp(0)], [rf.Moment("end", 100 * Z)], Z))
+    angle = integral(lambda s: 100 * 12 / (2e11 * 0.1 * height(s) ** 3), [1.095, 1.1, 1.105])
+    assert np.arcsin(state.frame("end")[1, 2]) == pytest.approx(angle, rel=1e-6)
+
+
 @pytest.mark.parametrize("speed", [None, 0])
 def test_a_hanging_string_with_a_heavy_stretch(speed):
     """Each stretch is a catenary, so the horizontal force and the weights give the place of the end."""

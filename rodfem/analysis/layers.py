@@ -40,7 +40,8 @@ def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:
     places = stations.corners.tolist()
     smooth_seam = rod.closed and 0.0 not in stations.s and not rod.curve.joints
     sides = [(s, 1) for s in places[:-1]] + [(s, -1) for s in places[1:]]
-    return [(s, side) for s, side in sides if not (smooth_seam and s in (0, rod.length))]
+    without_layer = (0, rod.length) if smooth_seam else stations.alongs.tips
+    return [(s, side) for s, side in sides if s not in without_layer]
 
 
 def _layers(rod: Rod, stations: Stations, sides: list[tuple[float, int]], tautness: Array) -> Layers:

@@ -7,6 +7,7 @@ from rodfem.discrete.system import System
 
 FORCES = ("n", "n_upwind", "point_force", "reaction_force")
 MOMENTS = ("M", "M_upwind", "point_moment", "reaction_moment")
+NEAR_TIP = 0.25  # of the length; what runs out to a point has no stiffness, but carries next to nothing
 STRING = 1e4  # loads over EI/L², from which bending no longer chooses the branch
 
 
@@ -26,7 +27,11 @@ class Scales:
         space, data, distribution = system.space, system.data, system.distribution
         self._distribution, self.length = distribution, system.problem.rod.length
         length = self.length
-        local = (data["C_M"][:2], data["C_M"][2], data["C_N"][2], data["rhoA"])
+        C_M, C_N = data["C_M"], data["C_N"]
+        for tip in system.stations.alongs.tips:
+            bulk = np.abs(space.gauss_points - tip) > NEAR_TIP * length
+            C_M, C_N = C_M * bulk, C_N * bulk
+        local = (C_M[:2], C_M[2], C_N[2], data["rhoA"])
         bending, twisting, stretching, mass = distribution.max(np.array([a.max(initial=0) for a in local]))
         self.bending = 1 / ((bending or twisting) * length**2 or stretching or 1)
 

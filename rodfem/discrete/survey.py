@@ -12,12 +12,15 @@ from rodfem.algebra import Array
 from rodfem.discrete.mesh import BESIDE_BREAK, MOST_REFINED, NARROWEST, Mesh, merge, nearest
 from rodfem.discrete.scan import Scan
 from rodfem.discrete.sources import Source, is_timed, of_loads, of_section, sources_in
+from rodfem.discrete.tips import VANISHED
 from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.model.breaks import STEPS
 from rodfem.model.field import at_positions
 from rodfem.model.place import OnStretch
 from rodfem.model.problem import Problem
 from rodfem.model.readings import present_readings, reading
-from rodfem.model.values import Parameter, Quantity, Shape, evaluate
+from rodfem.model.rod import TIP, Rod
+from rodfem.model.values import Parameter, Quantity, Shape, evaluate, same_places
 
 MISSED_SHARE = 0.2  # of the tolerance; the rest is for the error of the solution
 ROUNDING = 1e-13  # no integral is asked to be better
@@ -86,12 +89,14 @@ class Alongs(Survey):
     Attributes:
         parameters: Those that the functions themselves read, and that may move their features.
         timed: Whether a function of time could return others than it did.
+        tips: The ends at which the section runs out to nothing.
         has_fields: Whether a load along the rod has a function of position too.
     """
 
     def __init__(self, problem: Problem, length: float, until: float | None = None, material: bool = True) -> None:
         self._length, self._scans = length, []
         self._edges: list[float] = []
+        self.tips: list[float] = []
         self._seen: set[tuple[Shape, Quantity | None]] = set()
         self.parameters: set[Parameter] = set()
         self.has_fields = self.timed = self._renewed = False
@@ -99,6 +104,8 @@ class Alongs(Survey):
         rod = problem.rod
         for quantity in of_section(problem) if material else ():
             self._add(quantity, until, of_section=True)
+        if self._scans:
+            self._add_compliance(rod)
         if material and rod.natural:
             self._add(rod.natural, until)
         for quantity in of_loads(problem):
@@ -135,6 +142,22 @@ class Alongs(Survey):
                 readings.update(dict.fromkeys(zeros, 1.0))
                 with suppress(InputError):
                     self._scan(replace(source, readings=readings), of_section)
+
+    def _add_compliance(self, rod: Rod) -> None:
+        """A notch turns the rest of the rod by the integral of this, which is far sharper than its outline."""
+        readings = present_readings().copy()
+
+        def sample(s: Array) -> Array:
+            s = s.clip(TIP * rod.length, (1 - TIP) * rod.length)
+            with reading(readings), same_places():
+                rows = np.broadcast_arrays(*rod.section.EI(s), *rod.section.GJ(s), s)
+            return 1 / np.array(rows[:3])
+
+        ends, inside = (sample(rod.length * np.array([part, 1 - part])) for part in (TIP, 1 / STEPS))
+        self.tips = np.array([0, rod.length])[(ends > VANISHED * inside).any(axis=0)].tolist()
+        if not self.tips:  # else it has no integral
+            breaks = np.concatenate([scan.breaks for _, scan in self._scans])
+            self._scans.append(("the section", Scan(sample, rod.length, breaks, of_section=False)))
 
     def _scan(self, source: Source, of_section: bool) -> None:
         with reading(source.readings):
