@@ -11,9 +11,11 @@ from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import TOLERANCE, Varied, check_parameter
 from rodfem.analysis.controls import corrector
 from rodfem.analysis.gauged import Gauged
-from rodfem.analysis.modes import modes
+from rodfem.analysis.modes import adapted_modes
+from rodfem.analysis.pencil import Pencil
 from rodfem.analysis.progress import progress_bar
-from rodfem.analysis.stability import Pencils, Spectrum, check_start, quiet
+from rodfem.analysis.selection import Selection
+from rodfem.analysis.stability import check_start, quiet
 from rodfem.analysis.tracking import Tracks, match
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.system import System
@@ -30,8 +32,8 @@ def campbell(
 ) -> Path:
     """The state and its modes at each of the values in turn, on the state's mesh. Collective.
 
-    The `count` modes that are lowest at the first value are tracked through crossings, and only these
-    and those below them are examined for stability. `follow` finds the events between the values.
+    The `count` modes that are lowest at the first value are tracked through crossings.
+    `follow` finds the events between the values.
     """
     check_start(state, "campbell")
     with on_every_rank(state.problem.comm):
@@ -39,7 +41,7 @@ def campbell(
         if values.ndim != 1 or not len(values):
             raise InputError(f"values must be a list of one or more numbers, and has the shape {values.shape}")
     if state.problem.rod.cells is None:
-        state = modes(state, count, 1e-8).state  # with room for the shapes to change
+        state = adapted_modes(state, Selection(count), 1e-8).state  # with room for the shapes to change
     with (
         state.solution.revived(dynamic=True) as (system, readings),
         option_prefix(petsc_options) as prefix,
@@ -47,13 +49,10 @@ def campbell(
     ):
         varied = Varied(system, readings, parameter, 1.0)
         stepper = _Stepper(system, varied, state.solution.x, values - start, prefix, stack)
-        pencils, bar = (
-            Pencils(system, stepper.scales, prefix, stack),
-            stack.enter_context(progress_bar(system.problem.comm, "campbell")),
-        )
-        pencil, roots, massless = pencils.dynamic, None, pencils.massless
+        pencil = stack.enter_context(closing(Pencil(system, stepper.scales, prefix)))
+        bar = stack.enter_context(progress_bar(system.problem.comm, "campbell"))
         pencil.tolerance = 1e-7
-        states, stable = [], []
+        states, roots = [], None
         for value in values:
             x = stepper.move_to(value - start)
             states.append(varied.state(x, value - start, stepper.statistics))
@@ -62,7 +61,7 @@ def campbell(
                 roots = pencil.roots(count)
                 tracks = Tracks(roots, count)
             else:
-                before, needed = roots, max(count, tracks.needed(roots))
+                before, needed = roots, max(count, tracks.needed)
                 # The cheap search goes on from the last modes. It is enough if it finds each of them again.
                 for thorough in (False, True)[int(_has_repeated(before.values)) :]:
                     roots = pencil.roots(needed + 2 * thorough, None if thorough else before, repeated=thorough)
@@ -70,10 +69,8 @@ def campbell(
                     if alike[tracks.places[tracks.places >= 0]].min(initial=1) > 0.8:
                         break
                 tracks.extend(roots, successors)
-            spectrum = pencils.spectrum(x, stepper.gauged.neutral, count) if massless else Spectrum(roots, None, False)
-            stable.append(not spectrum.instabilities)
             bar(len(states) / len(values))
-        return Path(parameter, states, values, tracks.rows, stable, [])
+    return Path(parameter, states, values, tracks.rows, None, [])
 
 
 def _has_repeated(values: Array) -> bool:

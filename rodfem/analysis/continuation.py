@@ -1,6 +1,5 @@
 """Points on the curve of equilibria that a parameter traces, by pseudo-arclength."""
 
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +28,10 @@ class Varied:
 
     def value(self, amount: float) -> float:
         return float(self.start + amount * self.unit)
+
+    def size(self, amount: float) -> float:
+        """That of the parameter there, in units. The unit itself says little if the goal is very far."""
+        return float(np.clip(max(abs(self.value(amount) / self.unit), abs(amount)), 1e-4, 1))
 
     def set(self, value: float) -> None:
         if value != self._amount:
@@ -100,17 +103,34 @@ class Point:
 
 
 class Branch:
-    """Lengths along it count rotations, displacements over the rod's length, and the parameter in its unit."""
+    """Lengths along it count rotations, displacements over the rod's length, and the parameter over `span`.
 
-    def __init__(self, system: System, scales: Scales, varied: Varied, x: Array, prefix: str, stack: ExitStack) -> None:
-        self._system, self.scales, self.varied, self.statistics = system, scales, varied, Statistics()
-        self.statistics.unknowns = system.distribution.total_count
-        self.gauged = stack.enter_context(closing(Gauged(system, scales, x, prefix, self.statistics, varied)))
+    Attributes:
+        span: In the parameter's unit, which is the whole way to the goal.
+    """
+
+    def __init__(
+        self, system: System, scales: Scales, varied: Varied, x: Array, prefix: str, statistics: Statistics
+    ) -> None:
+        self._system, self.scales, self.varied = system, scales, varied
+        self.gauged = Gauged(system, scales, x, prefix, statistics, varied)
+        self.span = 1.0
         self._metric = self.gauged.symmetries.metric
         self.along_parameter = np.append(np.zeros_like(x), 1.0)
 
     def dot(self, a: Array, b: Array) -> float:
-        return float(self._system.distribution.dot(a[:-1] * self._metric, b[:-1]) + a[-1] * b[-1])
+        return float(self._system.distribution.dot(a[:-1] * self._metric, b[:-1]) + a[-1] * b[-1] / self.span**2)
+
+    def size(self, z: Array) -> float:
+        """That of the parameter at a point, as a length along the branch."""
+        return self.varied.size(z[-1]) / self.span
+
+    def measure_at(self, point: Point) -> float:
+        """Take a span that suits this point, however far the goal is. Lengths grow by the factor returned."""
+        self.span = min(1.0, 20 * self.varied.size(point.z[-1]))
+        factor = self.dot(point.tangent, point.tangent) ** 0.5
+        point.tangent = point.tangent / factor
+        return factor
 
     def distance(self, a: Array, b: Array) -> float:
         return self.dot(a - b, a - b) ** 0.5
@@ -118,7 +138,7 @@ class Branch:
     def point(self, guess: Array, normal: Array, reach: float, noise: float = 0.0) -> Point | None:
         """Where the curve meets the hyperplane through a guess, if that is near. Its tangent is along the normal."""
         newton, guess = self.gauged.newton, self._system.space.normalise(guess.copy())
-        newton.confine(np.append(normal[:-1] * self._metric, normal[-1]), guess)
+        newton.confine(np.append(normal[:-1] * self._metric, normal[-1] / self.span**2), guess)
         z = newton.solve(
             self._system.residual, 1.0, guess, corrector(self._system, self.scales, reach, TOLERANCE, noise)
         )

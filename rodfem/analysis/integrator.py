@@ -52,7 +52,6 @@ class Integrator:
         mass = system.heaviest * scales.length + sum(body.mass().item() for body in system.problem.bodies)
         self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
         self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance, scales.noise), 0, np.inf
-        self._start, self._all_jumps = (self.time, self.material), list(self.jumps)
         # Where the steps are long or the motion has kinks, a cubic extrapolates more safely than all nodes do.
         self._guess_from = [0, 2, 3, 5] if tolerance > 3e-4 or system.problem.machine else list(range(STAGES + 1))
         self._extrapolation = Interpolation(NODES[self._guess_from])
@@ -155,25 +154,6 @@ class Integrator:
             guess = following.in_space(following.in_sections(self.x) + ahead[:, None] * self.w)
         guess[0] = self.x
         return guess
-
-    def replay(self, x: Array, w: Array, ends: list[float]) -> Array:
-        """The last unknowns and rates from other first ones, by given steps, so that they are a smooth map of them."""
-        (self.time, self.material), self.x, self.w, self.jumps, self._last = (
-            self._start,
-            x,
-            w,
-            list(self._all_jumps),
-            None,
-        )
-        self.radau.set_time(self.time, self.material)
-        self.radau.contraction = 1.0
-        for end in ends:
-            self._pass_jumps()
-            step, _ = self.attempt(end)
-            if step is None:
-                raise SolveError("a perturbed motion did not converge")
-            self.accept(step)
-        return np.array([self.x, self.w])
 
     def check_period(self, period: float) -> None:
         with on_every_rank(self._system.problem.comm):

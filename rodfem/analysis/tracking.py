@@ -3,17 +3,21 @@
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.pencil import Roots
+from rodfem.analysis.roots import Roots
 from rodfem.discrete.distribution import Distribution
 
 
-def listed(roots: Roots, count: int | None) -> Array:
+def listed(roots: Roots, count: int | None, admitted: Array | bool = True) -> Array:
     """Which roots a user is shown, in the order of their frequencies: the fastest divergent ones, then the smallest."""
     values, divergent = roots.values, roots.growing & (roots.values.imag == 0)
     # Without damping, a divergent mode has the roots ±λ. It is listed once.
     mirrored = (np.abs(np.add.outer(values, values[divergent])) < 1e-6 * np.abs(values)[:, None]).any(axis=1)
-    chosen = np.append(np.flatnonzero(divergent)[::-1], np.flatnonzero(~divergent & ~mirrored))[:count]
-    return chosen[np.lexsort((-values[chosen].real, values[chosen].imag))]
+    chosen = np.append(np.flatnonzero(divergent & admitted)[::-1], np.flatnonzero(~divergent & ~mirrored & admitted))
+    return by_frequency(roots, chosen[:count])
+
+
+def by_frequency(roots: Roots, chosen: Array) -> Array:
+    return chosen[np.lexsort((-roots.values[chosen].real, roots.values[chosen].imag))]
 
 
 def match(before: Roots, after: Roots, metric: Array, distribution: Distribution) -> tuple[Array, Array]:
@@ -21,6 +25,8 @@ def match(before: Roots, after: Roots, metric: Array, distribution: Distribution
     from scipy.optimize import linear_sum_assignment  # slow to import
 
     likeness = np.abs(distribution.dot(before.vectors.conj() * metric, after.vectors)) ** 2
+    # The metric may have changed since the earlier ones were found.
+    likeness /= distribution.dot(np.abs(before.vectors) ** 2, metric)[:, None]
     scale = np.abs(before.values).max(initial=0) or 1
     distance = np.abs(np.subtract.outer(before.values, after.values)) / scale
     # Of two roots that part with one shape, the growing one carries the mode on.
@@ -38,10 +44,14 @@ class Tracks:
         self.places = listed(roots, count)
         self.rows = [roots.values[self.places]]
 
-    def extend(self, roots: Roots, successors: Array) -> None:
+    def renumber(self, successors: Array) -> None:
         self.places = np.where(self.places < 0, -1, np.append(successors, -1)[self.places])
+
+    def extend(self, roots: Roots, successors: Array) -> None:
+        self.renumber(successors)
         self.rows.append(np.append(roots.values, complex(np.nan, np.nan))[self.places])
 
-    def needed(self, roots: Roots) -> int:
-        """How many roots to find next, so that no mode of interest drops out of them."""
-        return int(max(self.places.max(initial=-1), np.flatnonzero(roots.growing).max(initial=-1))) + 1
+    @property
+    def needed(self) -> int:
+        """How many roots to find next, so that no tracked mode drops out of them."""
+        return int(self.places.max(initial=-1)) + 1

@@ -10,11 +10,27 @@ from slepc4py import SLEPc
 
 from rodfem.algebra import Array
 from rodfem.discrete.linear import calling_back
+from rodfem.errors import InputError
 
 Apply = Callable[[Array], Array]  # on this rank's part of a vector
 LAPACK_ERROR = 76
-MOST_OUTSIDE = 40
+MOST_OUTSIDE = 48
+# One call runs the EPS many times, each with the sizes, the tolerance and the end of the spectrum that it needs.
+OWN_SETTINGS = (
+    *("eps_nev", "eps_ncv", "eps_mpd", "eps_tol", "eps_max_it", "eps_target", "eps_interval", "eps_all"),
+    *(f"eps_{end}_{part}" for end in ("largest", "smallest", "target") for part in ("magnitude", "real", "imaginary")),
+    *("eps_hermitian", "eps_conv_abs", "st_type", "st_shift"),
+)
 Pairs = tuple[Array, Array]  # eigenvalues by falling size, and this rank's part of their vectors as rows
+
+
+def check_options(prefix: str) -> None:
+    database = PETSc.Options(prefix)
+    if given := [key for key in OWN_SETTINGS if database.hasName(key)]:
+        raise InputError(
+            f"petsc_options cannot set {' or '.join(given)}: the eigenvalue solver runs many times, with settings "
+            "of its own. Choose the modes by count and near, and their accuracy by tol"
+        )
 
 
 class Krylov:
@@ -22,6 +38,7 @@ class Krylov:
 
     def __init__(self, comm: MPI.Intracomm, size: int, apply: Apply, prefix: str) -> None:
         self._comm, self.size, self._apply = comm, size, apply
+        self.entries = size  # of the caller's vectors
         self._random = np.random.default_rng(comm.rank)
         self._shell = _Shell(self)
         sizes = (size, comm.allreduce(size))
@@ -42,7 +59,7 @@ class Krylov:
         """
         self._known, self._offset = self._known[:0], 0.0
         pairs = np.zeros(0, complex), np.zeros((0, self.size), complex)
-        while True:
+        for _ in range(count + 1):  # each space adds a pair at least
             converged = self._run(count, tolerance, start, restarts=6 if floor else 60)
             if converged < count and not floor:
                 return None
@@ -53,20 +70,29 @@ class Krylov:
             if self._run(1, 1e-3) and abs(self._solver.getEigenvalue(0)) < least:
                 return pairs
             if not converged:
-                return None
+                break
+        return None
 
-    def outside_circle(self, radius: float, tolerance: float) -> Pairs | None:
-        """Eigenvalues well outside the circle from `−2 radius` to zero, which holds most of the spectrum."""
+    def outside_circle(self, radius: float, tolerance: float, most: float) -> Pairs | None:
+        """Up to `most` eigenvalues well outside the circle from `−2 radius` to zero, which holds nearly all."""
         self._known, self._offset, pairs = self._known[:0], radius, None
-        while True:
+        for _ in range(MOST_OUTSIDE):
             vector, growth = self._start(), 0.0
             for _ in range(12):  # a few powers are cheap, and nearly always show that there is nothing to find
                 vector = self.deflated(vector) / radius
                 growth = np.sqrt(self._sum(vector @ vector))
                 vector /= growth
-            if not growth > 1.3 or len(self._known) > MOST_OUTSIDE or not self._run(1, tolerance, vector, restarts=10):
-                return pairs
-            pairs = self._add_converged()
+            if not growth > 1.3 or not self._run(1, tolerance, vector, restarts=10):
+                break
+            # Rounding splits the zeros of the null space into eigenvalues just outside, which may converge too.
+            values, vectors = self._add_converged()
+            outside = np.abs(values + radius) > 1.3 * radius
+            if outside.sum() == (len(pairs[0]) if pairs else 0):
+                break
+            pairs = values[outside], vectors[outside]
+            if outside.sum() >= most:
+                break
+        return pairs
 
     def deflated(self, vector: Array) -> Array:
         image = self._apply(vector)
@@ -74,7 +100,7 @@ class Krylov:
             image += self._offset * vector
         return image - self._sum(self._known @ image) @ self._known if len(self._known) else image
 
-    def destroy(self) -> None:
+    def close(self) -> None:
         for handle in (self._solver, self._vector, self._imaginary, self._matrix):
             handle.destroy()
 
@@ -141,6 +167,31 @@ class Krylov:
 
     def _sum(self, local: Any) -> Any:
         return self._comm.allreduce(local) if self._comm.size > 1 else local
+
+
+class ComplexKrylov(Krylov):
+    """For a complex operator, which a real PETSc sees as one of twice the size. Counts are of that real one,
+    which has each eigenvalue and its conjugate."""
+
+    def __init__(self, comm: MPI.Intracomm, size: int, apply: Apply, prefix: str) -> None:
+        super().__init__(comm, 2 * size, lambda parts: apply(parts.copy().view(complex)).view(float), prefix)
+        self.entries, self._apply_complex = size, apply
+
+    def largest(
+        self, count: int, tolerance: float, start: Array | None = None, repeated: bool = True, floor: float = 0.0
+    ) -> Pairs | None:
+        pairs = super().largest(count, tolerance, floor=floor)
+        if pairs is None or not len(self._known):
+            return pairs and (pairs[0], np.zeros((0, self.entries), complex))
+        # The real vectors of the invariant subspace span each complex direction twice.
+        spanning = np.ascontiguousarray(self._known).view(complex)
+        strengths, combinations = np.linalg.eigh(self._sum(spanning.conj() @ spanning.T))
+        kept = strengths > 1e-6
+        basis = (combinations[:, kept] / np.sqrt(strengths[kept])).T @ spanning
+        images = np.array([self._apply_complex(vector) for vector in basis])
+        values, combinations = np.linalg.eig(self._sum(basis.conj() @ images.T))
+        order = np.argsort(-np.abs(values), kind="stable")
+        return values[order], combinations.T[order] @ images
 
 
 class _Shell:

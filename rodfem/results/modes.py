@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,26 +21,15 @@ class Modes:
 
     Attributes:
         eigenvalues: One of each conjugate pair, by rising frequency. A real one has the frequency zero.
-        growing: All eigenvalues with a positive real part that were found, also beyond the listed ones.
-        stable: Whether no motion grows. For a rod without mass, whether it is statically stable.
-        neutral: The motions that meet no stiffness, in words. They are in neither list, and do not count as growth.
+        neutral: The motions that meet no stiffness, in words. They are not listed, and do not count as growth.
         error: An estimate of the largest relative error that the mesh leaves in the eigenvalues.
         state: The steady state, on a finer mesh if the modes needed one.
     """
 
     error = 0.0
 
-    def __init__(
-        self,
-        state: State,
-        space: Space,
-        roots: tuple[Array, Array],
-        count: int,
-        growing: Array,
-        stable: bool,
-        neutral: list[str],
-    ) -> None:
-        self.state, self.growing, self.stable, self.neutral = state, growing, stable, neutral
+    def __init__(self, state: State, space: Space, roots: tuple[Array, Array], count: int, neutral: list[str]) -> None:
+        self.state, self._judged, self.neutral = state, state, neutral
         # These go on past the count to the end of a repeated root, which a sensitivity needs whole.
         self.all_eigenvalues, self.all_vectors = roots
         self.eigenvalues = self.all_eigenvalues[:count].copy()
@@ -47,6 +37,24 @@ class Modes:
         self._vectors = [_normalised(space, x, vector) for vector in self.all_vectors[:count]]
         fields = [{"P": space.get(x, "P"), "r": space.get(v, "r"), "dP": space.get(v, "P")} for v in self._vectors]
         self._profiles = [Profile(space.rod, space.mesh, np.zeros(3), nodal) for nodal in fields]
+
+    def take_verdict_from(self, state: State) -> None:
+        """That of the state as it was given, since the mesh of these modes depends on which were asked for."""
+        self._judged = state
+        if state.problem.comm.size > 1:  # scripts print these on one rank, which must not wait for the others
+            self.growing  # noqa: B018
+
+    @property
+    def stable(self) -> bool:
+        """Whether no motion grows, listed or not. For a rod without mass, whether it is statically stable."""
+        return self._judged.stable
+
+    @cached_property
+    def growing(self) -> Array:
+        """All eigenvalues with a positive real part, also beyond the listed ones."""
+        from rodfem.analysis.verdict import growing_roots  # analyses import the results, so this one waits until now
+
+        return growing_roots(self._judged)
 
     def __len__(self) -> int:
         return len(self.eigenvalues)
@@ -86,14 +94,14 @@ class Modes:
     def _number(self, i: int) -> int:
         with on_every_rank(self.state.problem.comm):
             if not len(self):
-                raise InputError("there are no modes, since the model has no mass")
+                raise InputError("there are no modes: the model has no mass, or all its modes are damped too much")
             return whole(i, "the number of a mode", -len(self), len(self) - 1)
 
     def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
         return self._profiles[self._number(i)].at(self.state.arclengths(s), names)
 
     def __repr__(self) -> str:
-        return f"<Modes, {'stable' if self.stable else 'unstable'}, of frequencies {self.frequencies}>"
+        return f"<Modes of frequencies {self.frequencies}>"
 
 
 def _spin(P: Array, dP: Array) -> Array:

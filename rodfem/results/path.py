@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Event:
 
 class Path:
     """Attributes:
-    states, values, stable: For each point its state, the value of the parameter, and whether it is stable.
+    states, values: For each point its state, and the value of the parameter.
     eigenvalues: Indexed (point, mode). A column stays with its mode through crossings; NaN if that is lost.
     events: In the order of the path.
     """
@@ -46,11 +47,18 @@ class Path:
         states: list[State],
         values: Sequence[float],
         eigenvalues: Sequence[Array],
-        stable: Sequence[bool],
+        stable: Sequence[bool] | None,
         events: list[Event],
     ) -> None:
         self.parameter, self.states, self.events = parameter, states, events
-        self.values, self.eigenvalues, self.stable = np.array(values), np.array(eigenvalues), np.array(stable)
+        self.values, self.eigenvalues, self._stable = np.array(values), np.array(eigenvalues), stable
+        if states[0].problem.comm.size > 1:  # scripts print and draw it on one rank, which must not wait for the others
+            self.stable  # noqa: B018
+
+    @cached_property
+    def stable(self) -> Array:
+        """For each point, whether it is stable. If the analysis did not need that, it is worked out now."""
+        return np.array([state.stable for state in self.states] if self._stable is None else self._stable)
 
     @property
     def frequencies(self) -> Array:
