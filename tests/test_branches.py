@@ -9,6 +9,7 @@ from scipy.special import ellipe, ellipk
 
 import rodfem as rf
 
+pytestmark = pytest.mark.filterwarnings("ignore:the rod has passed a buckling load")  # test_buckling.py sees to that
 ROUND = rf.Section(EI=1, GJ=1, rhoA=1)
 PINS = [rf.Pin("start"), rf.Pin("end")]
 

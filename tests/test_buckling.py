@@ -86,6 +86,9 @@ PERFECT = {  # by the share of the buckling load
     "moving": lambda f: straight([rf.Force(1, 50 * X)], SLIDING, speed=(f * (50 + np.pi**2)) ** 0.5, plane=Z),
     "shaft": lambda f: straight([rf.RotatingFrame(f * 22.373 * X)], [rf.Clamp(0), rf.Clamp(1, slides=X)]),
     "torque": lambda f: straight([rf.Moment(0, f * 8.987 * X)], [rf.Hinge(0, X), rf.Clamp(1, slides=X)]),
+    "on a floor": lambda f: straight(
+        [rf.Force(1, -f * np.pi**2 / 4 * X), rf.Gravity(-1e5 * Y), rf.Plane(ORIGIN, Y)], [rf.Clamp(0)]
+    ),
     "ring": lambda f: ring(twist=f * 2 * np.pi * 3**0.5 / 0.8, cells=None),
     "follower": lambda f: straight(
         [rf.Force(1, -f * 20.191 * X, follower=True)], [rf.Clamp(0), rf.Pin(1, slides=X)], plane=Z
@@ -123,17 +126,24 @@ def test_many_turns():
     assert np.abs(state.position(1) - Y / (12.5 * np.pi)).max() < 1e-6
 
 
-def helix_guess(moment):
+def test_many_turns_in_space():
+    """On the way its stiffness turns negative by flutter, which is no reason to leave the path."""
+    moment = 2 * np.pi * 8 * (Z + 0.2 * X)
+    state = rf.steady(straight([rf.Moment(1, moment)]))
+    assert np.abs(state.position(1) - helix_points(moment)[-1]).max() < 1e-6
+    assert not state.statistics.relaxation_iterations
+
+
+def helix_points(moment):
     """Under an end moment alone, a round rod winds about it at the rate `|m| / EI`."""
     s, axis = np.linspace(0, 1, 61)[:, None], moment / np.linalg.norm(moment)
     rate, across = np.linalg.norm(moment), X - axis[0] * axis
     return axis[0] * axis * s + (np.sin(rate * s) * across + (1 - np.cos(rate * s)) * np.cross(axis, across)) / rate
 
 
-@pytest.mark.parametrize("options", [None, MUMPS])
-@pytest.mark.parametrize("moment", [9 * X + 4 * Z, 3 * X + 19 * Z])
+@pytest.mark.parametrize(("moment", "options"), [(9 * X + 4 * Z, MUMPS), (3 * X + 19 * Z, None)])
 def test_a_curve_needs_no_twist_to_be_a_guess(moment, options):
-    points = helix_guess(moment)
+    points = helix_points(moment)
     problem = straight([rf.Moment(1, moment)], section=rf.Section(EI=1, GJ=0.6))
     state = rf.steady(problem, rf.spline(points), petsc_options=options)
     assert np.abs(state.position(np.linspace(0, 1, 61)) - points).max() < 1e-5

@@ -45,8 +45,12 @@ class Buckling:
         # In this metric, a displacement of the rod by its length has the size 1.
         self._mass = gauged.symmetries.metric * system.space.filled({"r": 1})
 
-    def driven(self, x: Array, tangent: Array) -> Array | None:
-        """The part of the tangent that has negative stiffness, if any. It points to the side of the push."""
+    def driven(self, x: Array, tangent: Array, margin: float = 1.0) -> Array | None:
+        """The part of the tangent that has negative stiffness, if any. It points to the side of the push.
+
+        Args:
+            margin: How many times larger than rounding the push must be.
+        """
         scales, metric = self._scales, self._metric(x)
         size = np.sqrt(self._system.distribution.dot(tangent, metric * tangent))
         if not size > PERFECT:
@@ -65,7 +69,7 @@ class Buckling:
         stiffnesses = 1 / np.abs(compliances)
         pushes = np.abs(amounts) * stiffnesses * np.minimum(1, stiffnesses / (work * scales.sizes(x)[1]))
         rounding = work * max(OF_LOADS, OF_FORCES * scales.sizes(tangent)[1])
-        real = (np.abs(amounts) > PERFECT * max(1, size)) & (pushes > rounding)
+        real = (np.abs(amounts) > PERFECT * max(1, size)) & (pushes > margin * rounding)
         chosen = negative & converged & real
         if not chosen.any():
             return None
@@ -86,9 +90,9 @@ class Buckling:
         negative = (compliances.real < -1e-12 * np.abs(compliances).max()) & (np.abs(compliances) * neutral < 1)
         if not negative.any():
             return False
-        return krylov.symmetric or self._was_singular(x, factor)
+        return krylov.symmetric or self.was_singular(x, factor)
 
-    def _was_singular(self, x: Array, factor: float) -> bool:
+    def was_singular(self, x: Array, factor: float) -> bool:
         """Under follower loads a stiffness can turn negative by way of flutter, without passing through zero.
 
         So take the part `G` that the loads and the stresses add to the Jacobian `K`. If `K⁻¹ G` has a real

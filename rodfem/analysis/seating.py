@@ -7,6 +7,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.analysis import softness
+from rodfem.analysis.buckling import Buckling
 from rodfem.analysis.controls import DampedNewton
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.grip import Grip, roll_along
@@ -110,6 +111,12 @@ class Seating:
             pushes = self._gauged.newton.multipliers * force
             neutral.check_balance(pushes, 100 * force * max(1, self._scales.sizes(found)[1]), self._scales)
         return found
+
+    def has_buckled(self, x: Array) -> bool:
+        """For the state that `finish` gave. Friction and pulleys can hold what the Jacobian would let slide."""
+        if self._machine.rough or self._machine.pulleys:
+            return False
+        return Buckling(self._system, self._scales, self._gauged).passed(x, 1.0)
 
     def _with_pressures(self, x: Array) -> Penalty:
         pressures = softness.typical_pressures(self._system, self._contacts.evaluate(x))

@@ -224,7 +224,8 @@ class _Solver:
             )
         else:
             x = ramp.from_curve(x) if isinstance(found, Curve) else ramp.from_state(x, judged=self.buckled)
-        self.buckled = ramp.buckled
+        if not self._problem.machine:
+            self.buckled = ramp.buckled
         self._x, self.profile = x, recover(system, x)
         self._found = _Found(self.profile, x[system.space.index["scalars"]], system.contacts.penalty)
 
@@ -241,7 +242,9 @@ class _Solver:
             goal = self._penalty or seating.suited(x, self._tol, 0.0)
             if not self._penalty and seating.stages_to(goal):
                 goal = seating.suited(x, self._tol, largest_error(recover(system, x)))
-            return seating.finish(seating.harden(x, goal))
+            x = seating.finish(seating.harden(x, goal))
+            self.buckled = (guess is None or self.buckled) and seating.has_buckled(x)
+            return x
 
     def _start_supports_from(self, guess: object) -> None:
         """A frame does not show its whole turns, so a clamp goes on from the rotation that it had in the guess."""

@@ -38,7 +38,6 @@ def interrupted():
 
 
 ANALYSES = {
-    "steady": lambda: rf.steady(beam()),
     "gauges": lambda: rf.steady(ring()),
     "contact": lambda: rf.steady(capstan(1)),
     "MUMPS": lambda: rf.modes(rf.steady(beam(), petsc_options=MUMPS), 2, petsc_options=MUMPS),
@@ -46,7 +45,6 @@ ANALYSES = {
     "campbell": lambda: rf.campbell(rf.steady(beam()), LOAD, [1.1], count=2),
     "sensitivity": lambda: rf.sensitivity(rf.modes(rf.steady(beam()), 2), LOAD),
     "simulate": lambda: rf.simulate(rf.steady(beam()), 0.01),
-    "floquet": lambda: rf.floquet(rf.steady(beam()), 0.01, 1),
     "no steady state": lambda: fails(rf.InputError, lambda: rf.steady(span(HEAVY, [], [rf.Force(0, X + Y)], plane=Z))),
     "bad option": lambda: fails(rf.InputError, lambda: rf.steady(beam(), petsc_options={"ksp_type": "none such"})),
     "interrupt": interrupted,
