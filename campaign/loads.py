@@ -88,6 +88,30 @@ class Spread(Load):
 
 
 @dataclass
+class Stretch(Load):
+    """An even load on a stretch whose ends rodfem is told: by `between`, or as the `breaks` of an `along`."""
+
+    total: Array
+    start: float
+    end: float
+    by_breaks: bool
+
+    def stated(self, model: Model) -> list[Any]:
+        units = model.units
+        value = units.vector(self.total / (self.end - self.start), units.line_force)
+        start, end = self.start * units.length, self.end * units.length
+        if self.by_breaks:
+            return [rf.LineLoad(rf.along(lambda s: value * (start < s < end), breaks=(start, end)))]
+        return [rf.LineLoad(value, between=(start, end))]
+
+    def force(self, model: Model, rod: Sample) -> Array:
+        return np.outer((self.start < rod.s) & (rod.s < self.end), self.total / (self.end - self.start))
+
+    def breaks(self, state: rf.State) -> Any:
+        return self.start, self.end
+
+
+@dataclass
 class Field:
     """A vector in space whose size is a profile of the coordinate along an axis."""
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from campaign.draw import Draw
 from campaign.kinds.registry import kind
-from campaign.loads import Actuator, Body, Field, Force, Gravity, Jet, Moment, Spin, Spread
+from campaign.loads import Actuator, Body, Field, Force, Gravity, Jet, Moment, Spin, Spread, Stretch
 from campaign.model import Model, X, Y, Z
 from campaign.profiles import gaussian, patch, steps, table, uneven
 from campaign.sections import ALUMINIUM, METALS, POLYESTER, SILICON, STEEL, G, circle, plain, rectangle
@@ -117,9 +117,12 @@ def rotor(draw: Draw, model: Model) -> None:
 
 @kind
 def load_along(draw: Draw, model: Model) -> None:
-    """An uneven load by `rf.along`."""
+    """An uneven load by `rf.along`, and maybe one on a given stretch that can be too narrow to be found."""
     length, force = _span(draw, model)
     model.add(Spread(force, uneven(draw, length)))
+    if draw.chance():
+        start = length * draw.uniform(0.1, 0.6)
+        model.add(Stretch(force / 2, start, start + length * draw.log(1e-6, 0.3), by_breaks=draw.chance()))
     model.stable = True
 
 
