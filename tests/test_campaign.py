@@ -1,6 +1,7 @@
 """The quick part of the campaign, and that its checks do find wrong answers."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -93,8 +94,7 @@ def test_a_verdict_that_depends_on_count_is_found(spoilt, monkeypatch):
 
     def fickle(state, count=6, **settings):
         found = modes(state, count, **settings)
-        found.stable = count < 10
-        return found
+        return found if count < 10 else SimpleNamespace(stable=False)
 
     monkeypatch.setattr(rf, "modes", fickle)
     assert spoilt(lambda model: None).failed == ["verdict"]
