@@ -17,7 +17,7 @@ from campaign.running import Outcome, run
 from campaign.sections import plain
 from campaign.trial import Case
 
-SEEDS = [1, 6, 10, 11, 12, 13, 14, 15, 16, 19, 20, 21, 22, 23, 25, 26, 32, 45, 51, 54, 61, 62]
+SEEDS = range(len(KINDS))
 
 
 @pytest.mark.parametrize("case", map(Case.of, SEEDS), ids=lambda case: f"{case.kind} {case.seed}")

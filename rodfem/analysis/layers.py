@@ -9,6 +9,7 @@ from rodfem.discrete.stations import Stations
 from rodfem.model.rod import Rod
 
 THICKEST = 1 / 32  # of the length; an even mesh resolves thicker layers as well as a graded one
+END_STEP = 1e-3  # of the length: that over which the growth of the tension from an end is measured
 
 
 def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float) -> Layers:
@@ -26,7 +27,17 @@ def found_layers(stations: Stations, profile: Profile) -> Layers:
     # Within its layer the rod turns towards the force, so the whole force counts and not its axial part.
     size = np.sqrt(dot(effective, effective))
     compressed = dot(effective, rotate(q, E3)) < -0.99 * size
-    return _layers(rod, stations, sides, np.where(compressed, 0, size) * C_M[:2].max(axis=0) * rod.length**2)
+    tautness = np.where(compressed, 0, size) * C_M[:2].max(axis=0) * rod.length**2
+    if not rod.closed:
+        # A free end has no tension. It grows from there by w per length, which gives a layer of ∛(EI/w).
+        ends, step = [0, -1], END_STEP * rod.length
+        (inside,) = profile.at(np.array([step, rod.length - step]), ["n"])
+        growth = np.linalg.norm(inside - n[:, ends], axis=0) / END_STEP
+        # The stiffness is taken further in, since a sharp tip has none.
+        (compliance,) = profile.at(np.array([THICKEST, 1 - THICKEST]) * rod.length, ["C_M"])
+        heaviness = growth * compliance[:2].max(axis=0) * rod.length**2
+        tautness[ends] = np.maximum(tautness[ends], heaviness ** (2 / 3))
+    return _layers(rod, stations, sides, tautness)
 
 
 def differ(first: Layers, second: Layers) -> bool:

@@ -68,6 +68,8 @@ class Scales:
         self.weights = self.units / moment
         for name in ("n_upwind", "M_upwind"):  # their equations are of the stresses themselves
             self.weights[space.index[name]] = 1 / self.units[space.index[name]]
+        resultants = space.filled({"point_force": 1, "point_moment": 1}) > 0  # and so are those of a station
+        self.weights[resultants] = 1 / self.units[resultants]
         self.weights[space.index["speeds"]] = 1 / force
         self.weights[space.index["multiplier"]] /= space.node_shares[space.index["r"][:1]]
         self.weights = _power_of_two(self.weights)

@@ -9,8 +9,13 @@ from rodfem.algebra import Array, dot, rotate
 from rodfem.discrete.mesh import MOST_REFINED, NARROWEST, Mesh
 from rodfem.discrete.profile import Profile, lagrange
 from rodfem.discrete.space import Space
+from rodfem.discrete.tips import tips
 from rodfem.errors import SolveError
 from rodfem.forms.fields import gauss_rule, lobatto_rule
+
+# The error of a smooth cell has nearly vanished again at its ends. Where the rod is not smooth, it is passed on.
+ON_A_SPLINE = 4  # the knots in a cell do that, and it adds up from cell to cell
+AT_A_TIP = 10  # the equations are singular where the section runs out, and the residual does not show at that end
 
 
 @cache
@@ -33,6 +38,11 @@ def cell_errors(profile: Profile) -> Array:
     stretching = fields["r"] @ slopes - sizes * rotate(fields["frame"][:, :, :2], fields["stretch"][:, :, :2])
     turning = sizes * (fields["U"][:, :, 2:] @ values - fields["U"][:, :, :2])
     errors = np.array([np.sqrt(dot(mismatch, mismatch)).mean(axis=1) for mismatch in (stretching, turning)])
+    curve = profile.rod.curve
+    if not (curve.analytic or curve.taut):
+        errors *= ON_A_SPLINE
+    for cell, _, _ in tips(profile.mesh, fields["C_M"]):
+        errors[:, cell] *= AT_A_TIP
     return bump * errors / [[profile.mesh.vertices[-1]], [1]]
 
 

@@ -20,6 +20,7 @@ CellSampler = Callable[[Array, Array], Array]
 INSET = 1e-12  # of a cell; a function may not be defined at the very end of the rod
 SLIGHT = 1e-4  # of the largest value; a lesser jump is not worth its search
 PARTS, ZOOMS = 8, 13  # down to 1e-12 of a cell, which differences for the Jacobian need
+ZOOMS_TO_TELL = 8  # what lasts through these is a jump
 LASTING = 0.4  # in one zoom a jump stays as it is, a kink falls by 8 and all else by 64
 
 
@@ -47,7 +48,7 @@ def with_jumps(table: Array, sample: CellSampler, anywhere: Callable[[bool], boo
     bounds = np.sort(points_to_sample(degree))
     cells, low = np.repeat(suspects, degree + 1), np.tile(bounds[:-1], len(suspects))
     width, needed = np.tile(np.diff(bounds), len(suspects)), np.full(len(cells), least)
-    for _ in range(ZOOMS):
+    for _ in range(ZOOMS_TO_TELL):
         width = width / PARTS
         changes = np.diff(sample(cells, low[:, None] + width[:, None] * np.arange(PARTS + 1)))
         changes -= np.median(changes, axis=2, keepdims=True)
@@ -59,6 +60,11 @@ def with_jumps(table: Array, sample: CellSampler, anywhere: Callable[[bool], boo
             return values
         cells, low, width = cells[kept], (low + part * width)[kept], width[kept]
         heights, needed = heights[:, kept], LASTING * sizes[kept]
+    # In a short cell the rest is below the rounding of positions. There a jump flickers, and must not be dropped.
+    for _ in range(ZOOMS - ZOOMS_TO_TELL):
+        width = width / PARTS
+        changes = np.diff(sample(cells, low[:, None] + width[:, None] * np.arange(PARTS + 1)))
+        low = low + width * np.einsum("kcp,kc->cp", changes, heights).argmax(axis=1)
     for cell, place, height in zip(cells, low + width / 2, heights.T, strict=True):
         values[:, cell] += np.outer(height, _missed_of_step(degree, place))
     return values

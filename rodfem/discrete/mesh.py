@@ -20,6 +20,7 @@ DEFAULT_DEGREE = 4
 MOST_REFINED = 20_000  # cells of a mesh that adapts
 NARROWEST = 1e-12  # of the length, for a cell of such a mesh
 BESIDE_BREAK = 4 * SAME_PLACE  # of the length: so far from its vertex, a place is surely past a jump
+WAKE = np.array([2, 6, 16])  # where cells end behind a station, in lengths of relaxation
 MOST_FIRST_NODES = 1600  # away from the pulleys
 
 
@@ -79,6 +80,26 @@ def first_mesh(problem: Problem, places: Array, layers: Layers, tolerance: float
     return _round_pulleys(problem, mesh) if rod.cells is None and problem.machine.pulleys else mesh
 
 
+def with_wakes(problem: Problem, mesh: Mesh, places: Array, tolerance: float) -> Mesh:
+    """Viscous material that passes a support or a point load relaxes within speed × damping behind it.
+
+    That hardly shows in the shape, so no estimate finds it. But it changes the frequencies by its share of the length.
+    """
+    rod, wakes = problem.rod, []
+    if problem.speed is None or not rod.section.damping.may_be_nonzero:
+        return mesh
+    speed = problem.speed()[0]
+    dampings = np.broadcast_to(rod.section.damping(places)[0], places.shape)
+    for place, damping in zip(places.tolist(), dampings.tolist(), strict=True):
+        if abs(speed) * damping < 0.1 * tolerance * rod.length:
+            continue
+        cell = np.diff(mesh.vertices)[mesh.cell_at(np.array(place), 1 if speed > 0 else -1)]
+        distances = speed * damping * WAKE
+        wakes += (place + distances[np.abs(distances) < cell / 2]).tolist()
+    inside = [s for s in wakes if 0 < s < rod.length]
+    return Mesh(merge(mesh.vertices, inside, rod.length), mesh.comm, mesh.degree)
+
+
 def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
     """Cells so short that no pulley can pass between nodes, and that follow those which the drawing touches."""
     rod, sizes, parts = problem.rod, np.diff(mesh.vertices), np.ones(mesh.cells)
@@ -94,7 +115,9 @@ def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
 def _first_count(rod: Rod, degree: int, layers: Layers) -> int:
     """Enough to find the branch on."""
     turning = np.linalg.norm(rod.curvature(np.linspace(0, rod.length, 257)), axis=0).mean() * rod.length
-    nodes = max(30, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    # The knots of a spline limit its smoothness, and a cell that holds many turns the rest of the rod unseen.
+    least = 30 if rod.curve.analytic or rod.curve.taut else 100
+    nodes = max(least, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
     if nodes > MOST_CELLS * degree:
         raise InputError(
             f"the rod turns by {turning:.3g} radians, which takes more than the limit of {MOST_CELLS} cells"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rodfem.algebra import Array, exponential, product
-from rodfem.discrete.mesh import Layers, Mesh, first_mesh, merge, nearest
+from rodfem.discrete.mesh import Layers, Mesh, first_mesh, merge, nearest, with_wakes
 from rodfem.discrete.survey import Alongs
 from rodfem.errors import InputError
 from rodfem.model.place import arclength
@@ -79,7 +79,9 @@ class Stations:
     def first_mesh(self, problem: Problem, layers: Layers, tol: float) -> Mesh:
         """The user's, or one to adapt that resolves the `alongs` already. Not collective."""
         mesh = first_mesh(problem, self.places, layers, tol)
-        return self.alongs.resolving(mesh, tol) if problem.rod.cells is None else mesh
+        if problem.rod.cells is not None:
+            return mesh
+        return self.alongs.resolving(with_wakes(problem, mesh, self.corners, tol), tol)
 
     def reread(self, problem: Problem) -> "Stations":
         """The same stations, with the present values of the supports."""
