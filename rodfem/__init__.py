@@ -11,7 +11,15 @@ from rodfem.analysis.sensitivity import sensitivity
 from rodfem.analysis.simulate import load, simulate
 from rodfem.analysis.steady import steady
 from rodfem.analysis.sweep import Failure, sweep
-from rodfem.errors import GrossSlip, InputError, SolveError, UnresolvedWarning
+from rodfem.errors import (
+    BucklingWarning,
+    CrossingWarning,
+    GrossSlip,
+    InputError,
+    OutOfMemory,
+    SolveError,
+    UnresolvedWarning,
+)
 from rodfem.forms.fields import Fields
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.forms.manufactured import Manufactured
@@ -38,9 +46,11 @@ from rodfem.results.state import State
 __all__ = [
     "AddedMass",
     "Body",
+    "BucklingWarning",
     "Buoyancy",
     "Clamp",
     "Contact",
+    "CrossingWarning",
     "Curve",
     "Drag",
     "Event",
@@ -58,6 +68,7 @@ __all__ = [
     "Manufactured",
     "Modes",
     "Moment",
+    "OutOfMemory",
     "Parameter",
     "Path",
     "Pin",

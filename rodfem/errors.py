@@ -1,4 +1,4 @@
-"""The errors and the warning of rodfem, and the means to raise them on every rank."""
+"""The errors and the warnings of rodfem, and the means to raise them on every rank."""
 
 import warnings
 from collections.abc import Iterator
@@ -43,6 +43,14 @@ class OutOfMemory(SolveError, MemoryError):
 
 class UnresolvedWarning(UserWarning):
     """The mesh that the user gave is far too coarse for the result."""
+
+
+class BucklingWarning(UserWarning):
+    """A perfect rod has stayed on its branch beyond a buckling load."""
+
+
+class CrossingWarning(UserWarning):
+    """The rod passes through itself."""
 
 
 def warn_if_unresolved(error: float, what: str) -> None:

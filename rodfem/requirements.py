@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 
 # Not from the installed metadata, which a checkout lacks. pyproject.toml reads it here.
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 _SERIES = ("0.9", "0.10", "0.11")
 # mpi4py is first, so that it starts MPI and ends it after PETSc.

@@ -10,14 +10,18 @@ from rodfem.algebra import Array
 from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.continuation import TOLERANCE, Varied, check_parameter
 from rodfem.analysis.controls import corrector
+from rodfem.analysis.follow import judged
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.modes import adapted_modes
 from rodfem.analysis.pencil import Pencil
 from rodfem.analysis.progress import progress_bar
+from rodfem.analysis.refining import Attempt, until_resolved
 from rodfem.analysis.selection import Selection
 from rodfem.analysis.stability import check_start, quiet
+from rodfem.analysis.steady import moved
 from rodfem.analysis.tracking import Tracks, match
 from rodfem.discrete.linear import option_prefix
+from rodfem.discrete.mesh import Mesh
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
 from rodfem.model.checks import real_array, whole
@@ -26,11 +30,13 @@ from rodfem.results.path import Path
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics
 
+TOL = 1e-6
+
 
 def campbell(
     state: State, parameter: Parameter, values: Any, count: int = 6, petsc_options: Mapping[str, Any] | None = None
 ) -> Path:
-    """The state and its modes at each of the values in turn, on the state's mesh. Collective.
+    """The state and its modes at each of the values in turn. Collective.
 
     The `count` modes that are lowest at the first value are tracked through crossings.
     `follow` finds the events between the values.
@@ -40,8 +46,20 @@ def campbell(
         start, values, count = check_parameter(state, parameter), real_array(values, "values"), whole(count, "count", 1)
         if values.ndim != 1 or not len(values):
             raise InputError(f"values must be a list of one or more numbers, and has the shape {values.shape}")
-    if state.problem.rod.cells is None:
-        state = adapted_modes(state, Selection(count), 1e-8).state  # with room for the shapes to change
+    if state.problem.rod.cells is not None:
+        return _through(state, parameter, start, values, count, petsc_options)
+    state = adapted_modes(state, Selection(count), TOL / 100).state  # with room for the shapes to change
+
+    def attempt(finer: Mesh | None) -> Attempt:
+        path = _through(moved(state, finer) if finer else state, parameter, start, values, count, petsc_options)
+        return judged(path, count, TOL, [])
+
+    return until_resolved(attempt)
+
+
+def _through(
+    state: State, parameter: Parameter, start: float, values: Array, count: int, petsc_options: Mapping[str, Any] | None
+) -> Path:
     with (
         state.solution.revived(dynamic=True) as (system, readings),
         option_prefix(petsc_options) as prefix,

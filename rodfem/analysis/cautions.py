@@ -5,16 +5,9 @@ from pathlib import Path
 
 from rodfem.analysis.crossing import find_crossing
 from rodfem.discrete.profile import Profile
+from rodfem.errors import BucklingWarning, CrossingWarning
 
 _PACKAGE = f"{Path(__file__).parent.parent}/"
-
-
-class BucklingWarning(UserWarning):
-    """A perfect rod has stayed on its branch beyond a buckling load."""
-
-
-class CrossingWarning(UserWarning):
-    """The rod passes through itself."""
 
 
 def warn_of_buckling() -> None:

@@ -8,7 +8,8 @@ from rodfem.algebra import E3, Array, product, pure, rotate
 from rodfem.analysis.radau import Radau
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.model.values import Quantity, along
+from rodfem.model.quantity import Quantity
+from rodfem.model.values import along
 
 
 def standing_rates(system: System, x: Array) -> Array:

@@ -1,5 +1,6 @@
 """Points on the curve of equilibria that a parameter traces, by pseudo-arclength."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,20 @@ from rodfem.algebra import Array
 from rodfem.analysis.controls import corrector
 from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.scales import Scales
+from rodfem.discrete.mesh import nearest
 from rodfem.discrete.solution import Solution
+from rodfem.discrete.survey import Alongs
 from rodfem.discrete.system import System
 from rodfem.errors import InputError
 from rodfem.model.checks import instance
-from rodfem.model.values import Parameter, Readings, evaluate, reading
+from rodfem.model.points import SAME_PLACE
+from rodfem.model.readings import Readings, as_read, reading
+from rodfem.model.values import Parameter, evaluate
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics
 
 TOLERANCE = 1e-11
+NUDGE = 1e-3  # of a parameter, to see whether it moves a jump
 
 
 class Varied:
@@ -82,16 +88,30 @@ def check_parameter(state: State, parameter: Parameter) -> float:
     instance(parameter, "the parameter", Parameter, "an rf.Parameter")
     if parameter not in state.parameters:
         raise InputError(f"the problem does not depend on {parameter}")
-    if any(parameter in _parameters_of(item.at) for item in state.problem.placed):
+    if _sets_a_place(state, parameter):
         raise InputError(f"{parameter} sets a place on the rod, and so the mesh: call steady for each of its values")
     return state.parameters[parameter]
 
 
-def _parameters_of(at: object) -> Readings:
-    readings = Readings()
+def _sets_a_place(state: State, parameter: Parameter) -> bool:
+    """Whether it moves a support, a point load, or a jump or kink of a function."""
+    problem, alongs, readings = state.problem, state.solution.stations.alongs, state.solution.readings.copy()
+    readings.used = set()
     with reading(readings):
-        evaluate(at)  # type: ignore[arg-type]
-    return readings
+        for item in problem.placed:
+            evaluate(as_read(item).at)
+        if parameter in readings.used:
+            return True
+        if parameter not in alongs.parameters:
+            return False
+        value = readings[parameter]
+        known = np.concatenate([[0], alongs.breaks, [state.length]])
+        for sign in (1, -1):
+            readings[parameter] = value + sign * NUDGE * (abs(value) or state.length)
+            with suppress(InputError):  # the value may be at the end of its range
+                moved = Alongs(problem, state.length).breaks
+                return bool((np.abs(nearest(known, moved) - moved) > SAME_PLACE * state.length).any())
+    return False
 
 
 @dataclass

@@ -24,7 +24,7 @@ from rodfem.discrete.profile import lagrange
 from rodfem.discrete.step import NODES, Step
 from rodfem.errors import InputError, SolveError, on_every_rank
 from rodfem.model.checks import real, whole
-from rodfem.model.values import reading
+from rodfem.model.readings import reading
 from rodfem.results.state import State
 
 GROWTH = 1e-6  # in a period; less is the error of the steps

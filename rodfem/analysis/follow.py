@@ -93,14 +93,21 @@ def follow(
         except _TooCoarse as coarse:
             order = 2 * mesh.degree
             return Attempt(None, mesh, coarse.excess * AHEAD**order, order, lambda: "shorter waves could grow")
-        errors = [cell_errors(sample.profile)[0] for sample in path.samples]
-        for shares in (*critical, *on_its_mesh(path.states[-1], Selection(count))[1]):
-            errors.append(mesh.cells * shares)
-        return Attempt(
-            path, mesh, np.max(errors, axis=0) / tol, mesh.degree + 1, lambda: f"the error is about {path.error:.1g}"
-        )
+        return judged(path, count, tol, critical)
 
     return until_resolved(attempt, 2 * MOST_ATTEMPTS)
+
+
+def judged(path: Path, count: int, tol: float, critical: list[Array]) -> Attempt:
+    """How far the mesh of a path is too coarse for its states, its last modes and the `critical` ones."""
+    mesh = path.states[-1].solution.mesh
+    errors = [cell_errors(sample.profile)[0] + tol * sample.excess_missed(tol) for sample in path.samples]
+    for shares in (*critical, *on_its_mesh(path.states[-1], Selection(count))[1]):
+        if mesh.comm.allreduce(shares.sum()) > tol / 5:
+            # The errors of eigenvalues fall at twice the order, and so need fewer new cells.
+            errors.append(tol * (5 * mesh.cells * shares / tol) ** ((mesh.degree + 1) / (2 * mesh.degree)))
+    excess = np.max(errors, axis=0) / tol
+    return Attempt(path, mesh, excess, mesh.degree + 1, lambda: f"the error is about {path.error:.1g}")
 
 
 def _follow(

@@ -14,7 +14,7 @@ from rodfem.discrete.profile import lagrange
 from rodfem.discrete.step import NODES, STAGES, START_RATE, Interpolation, Step, node_times
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.model.values import Readings
+from rodfem.model.readings import Readings
 
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors

@@ -14,9 +14,8 @@ from rodfem.analysis.scales import Scales
 from rodfem.analysis.selection import Selection
 from rodfem.analysis.stability import check_start, quiet
 from rodfem.analysis.steady import moved
-from rodfem.analysis.verdict import is_stable
 from rodfem.analysis.waves import Waves
-from rodfem.discrete.estimate import frequency_errors, refined
+from rodfem.discrete.estimate import frequency_errors, refined, unreached
 from rodfem.discrete.linear import option_prefix
 from rodfem.discrete.mesh import Mesh
 from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
@@ -24,7 +23,8 @@ from rodfem.model.checks import real, whole
 from rodfem.results.modes import Modes
 from rodfem.results.state import State
 
-__all__ = ["adapted_modes", "is_stable", "modes", "on_its_mesh", "resolving"]
+UNDAMPED = 1e-8  # a damping ratio below this is rounding
+MOST_HALVINGS = 6
 
 
 def modes(
@@ -41,7 +41,7 @@ def modes(
         count: How many, from the smallest `|λ|` up; fewer if the model has no more. None asks for all of the mesh.
         tol: For a rod with no `cells`, the relative error that the mesh may leave in the eigenvalues.
         petsc_options: Options of the EPS and of the KSP that inverts the shifted matrix.
-        near: A circular frequency `ω`, to take the modes with the smallest `|λ − iω|` instead.
+        near: A circular frequency, to take the modes whose frequencies are nearest to it instead.
         max_damping: Take only modes with a smaller damping ratio.
     """
     check_start(state, "modes")
@@ -75,7 +75,33 @@ def adapted_modes(state: State, selection: Selection, tol: float, options: Mappi
             found, mesh, excess, 2 * mesh.degree, lambda: f"the error of the eigenvalues is about {found.error:.1g}"
         )
 
-    return until_resolved(attempt)
+    found = until_resolved(attempt)
+    found.error = max(found.error, found.state.error)  # the modes are no better than the state that they are about
+    undamped = np.abs(found.damping_ratios).max(initial=0) < UNDAMPED
+    plain = undamped and not state.solution.stations.alongs.has_fields
+    if plain or state.problem.machine or not len(found):
+        return found
+    return _confirmed(found, selection, tol, options)
+
+
+def _confirmed(found: Modes, selection: Selection, tol: float, options: Mapping[str, Any] | None) -> Modes:
+    """The modes on the first mesh on which halved cells move them by less than `tol`.
+
+    The smoothness of a mode tells the error of a plain vibration only. A root that grows or decays can be far more
+    sensitive, and drag and fields have kinks that no mode shows.
+    """
+    for _ in range(MOST_HALVINGS):
+        mesh = found.state.solution.mesh
+        finer = on_its_mesh(moved(found.state, mesh.split(np.full(mesh.cells, 2))), selection, options)[0]
+        # Undamped flutter has two roots ±σ + iω of one size, and either may be the last that is listed.
+        others = np.append(finer.eigenvalues, -finer.eigenvalues.conj())
+        distances = np.abs(np.subtract.outer(found.eigenvalues, others)).min(axis=1, initial=np.inf)
+        change = float((distances / np.abs(found.eigenvalues)).max())
+        if change < tol / 2:
+            found.error = max(found.error, change)
+            return found
+        found = finer
+    raise unreached(mesh, f"the error of the eigenvalues is about {change:.1g}")
 
 
 def resolving(state: State, frequency: float, error: float, most: float = np.inf) -> State:

@@ -20,6 +20,7 @@ from rodfem.errors import InputError, SolveError
 from rodfem.forms.fields import lobatto_rule
 
 LARGEST_DENSE = 3000  # unknowns of the first-order problem
+FAR_BELOW = 50  # roots this many times smaller than the shift lose too many digits
 BAND = 9  # a real shift brings out the growing roots from a third of itself to three times itself
 
 
@@ -93,6 +94,23 @@ class Pencil:
             suited, self._shift = shift / 41 < self._shift < 14.6 * shift, shift
             if suited:
                 break
+        return roots
+
+    def sharpened(self, roots: Roots) -> Roots:
+        """With those found again that are far below the shift, as the roots of a heavy body on a light rod are.
+
+        After the inversion the two of such a pair nearly coincide, and lose digits as `(shift / λ)²`.
+        """
+        shift = abs(self._factorised) if len(roots) else 0.0
+        while low := int((np.abs(roots.values) < shift / FAR_BELOW).sum()):
+            shift = 0.7 * abs(roots.values[low - 1])
+            if shift < self._least_shift:
+                break
+            self._factorise(shift)
+            again = self._solve(low, None, True)
+            if (np.abs(again.values) < 1.01 * abs(roots.values[low - 1])).sum() < low:
+                break
+            roots.values[:low], roots.vectors[:low] = again.values[:low], again.vectors[:low]
         return roots
 
     def around(self, center: complex, count: int, radius: float = np.inf) -> tuple[Roots, float]:

@@ -19,7 +19,7 @@ from rodfem.discrete.step_loops import combine, couple, decouple, fill_states, t
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.loads import Load
-from rodfem.model.values import Readings
+from rodfem.model.readings import Readings
 
 # The stages decouple into one real system and two complex ones.
 _ROOTS, _VECTORS = np.linalg.eig(RATES)

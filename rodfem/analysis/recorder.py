@@ -12,7 +12,7 @@ from rodfem.discrete.step import Step
 from rodfem.errors import InputError, SolveError, is_on_every_rank, meet, visiting
 from rodfem.model.checks import real
 from rodfem.model.problem import Problem
-from rodfem.model.values import Readings
+from rodfem.model.readings import Readings
 from rodfem.results import files
 from rodfem.results.history import History
 from rodfem.results.keeping import KeptCheckpoint, KeptSeries, behind

@@ -28,31 +28,34 @@ class Selection:
         wanted = self.count + 2
         while True:
             if self.near:
-                roots, shown, exhausted = self._nearest(pencil, self.near, wanted)
+                roots, shown, done = self._nearest(pencil, self.near, wanted)
             else:
                 roots = pencil.roots(wanted)
-                exhausted = roots.complete or len(roots) < wanted
                 shown = listed(roots, self.count, self._admitted(roots))
-            if len(shown) == self.count or exhausted or wanted > self.count + MOST_PASSED_OVER:
+                done = len(shown) == self.count or roots.complete or len(roots) < wanted
+            if done or wanted > self.count + MOST_PASSED_OVER:
                 break
             wanted *= 2
-        if self.near is None:
-            roots = pencil.with_divergent(roots)
+        if not self.near:
+            roots = pencil.with_divergent(pencil.sharpened(roots))
             shown = listed(roots, self.count, self._admitted(roots))
         return roots, shown
 
     def _nearest(self, pencil: Pencil, frequency: float, wanted: int) -> tuple[Roots, Array, bool]:
+        """The roots of one search, which of them to show, and whether a wider search would change nothing."""
         # The frequency may well be that of a mode, or next to the zeros of neutral motions.
         offset = max(1e-3 * frequency, pencil.shift - frequency)
         # A viscous rod has a cluster of overdamped roots, which no search can get past.
         radius = 0.95 * abs(offset + pencil.limit + 1j * frequency) if pencil.limit < np.inf else np.inf
         roots, reach = pencil.around(offset + 1j * frequency, wanted, radius)
-        distances = np.abs(roots.values - 1j * frequency)
-        exhausted = reach >= radius
-        certain = distances <= (radius if exhausted else reach - offset)
-        shown = listed(roots, None, self._admitted(roots) & certain)
+        distances = np.abs(roots.values.imag - frequency)
+        shown = listed(roots, None, self._admitted(roots) & (np.abs(roots.values - 1j * frequency) < radius))
         nearest = shown[np.argsort(distances[shown], kind="stable")[: self.count]]
-        return roots, by_frequency(roots, nearest), exhausted
+        # The search covers a disc. A mode of a nearer frequency would be in it, unless it decayed far faster.
+        decay = np.abs(roots.values[nearest].real).max(initial=0)
+        covered = np.hypot(distances[nearest].max(initial=0), 1.5 * decay) <= reach - offset
+        exhausted = reach >= radius
+        return roots, by_frequency(roots, nearest), exhausted or (covered and len(nearest) == self.count)
 
     def _admitted(self, roots: Roots) -> Array:
         return roots.damping_ratios < (self.max_damping or np.inf)

@@ -32,8 +32,8 @@ from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, 
 from rodfem.model.checks import function, instance, real, whole
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
+from rodfem.model.readings import Readings, reading
 from rodfem.model.snapshot import Snapshot, fresh_readings
-from rodfem.model.values import Readings, reading
 from rodfem.results import checkpoint as checkpoints
 from rodfem.results.history import History
 from rodfem.results.state import State

@@ -13,7 +13,7 @@ from rodfem.discrete.penalty import Penalty
 from rodfem.discrete.system import System
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.machine import from_axis
-from rodfem.model.values import present_readings, reading
+from rodfem.model.readings import present_readings, reading
 
 FIRST_DEPTH = 0.01  # of a pulley's radius, or of the rod's length
 LEAST_DEPTH = 1e-10  # of the length; rounding in a gap must not show in its pressure

@@ -66,6 +66,7 @@ class Pencils:
         self.dynamic, self.static = Pencil(system, scales, prefix), Pencil(system, scales, prefix, static=True)
         self._fewest = FEWEST_EXAMINED * (1 if system.space.planar else 2)
         self._wanted = self._fewest + 1  # as many as the last search needed
+        self._deepest = 0  # the most that it took to find a growing root, which must not drop out of view again
 
     def close(self) -> None:
         self.dynamic.close()
@@ -147,6 +148,8 @@ class Pencils:
                 break
         self._wanted = needed + 2
         examined = roots.lowest(needed)
+        if examined.growing.any():
+            self._deepest = max(self._deepest, int(examined.growing.argmax()) + 2)
         if pencil.limit < horizon and len(examined) == len(roots):
             examined = self._beyond_the_limit(examined, horizon)
         if buckled or pencil.limit < horizon:
@@ -158,7 +161,7 @@ class Pencils:
         sizes, growing = np.abs(roots.values), np.flatnonzero(roots.growing)
         # A foundation lifts all frequencies alike, and so the horizon with them.
         within = int((sizes <= np.hypot(horizon, sizes[:1].sum())).sum())
-        needed = max(within, self._fewest + 2 * buckled)
+        needed = max(within, self._fewest + 2 * buckled, self._deepest)
         if all_growing:
             for place in growing:  # where one grows, its neighbours may
                 if place < needed:
@@ -192,9 +195,9 @@ class Pencils:
 
 
 def _fades(values: Array) -> bool:
-    """Whether the least decay, from the middle third of these roots to the last, is on its way to zero."""
+    """Whether the least decay still falls by a ninth, from the middle third of these roots to the last."""
     _, middle, last = (part.real.max() for part in np.array_split(values, 3))
-    return bool(last - middle > GROWTH * abs(values[-1]) and last + 1.5 * (last - middle) > 0)
+    return bool(last - middle > GROWTH * abs(values[-1]) and last + 8 * (last - middle) > 0)
 
 
 def check_start(state: State, analysis: str) -> None:

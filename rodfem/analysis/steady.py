@@ -31,9 +31,10 @@ from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
 from rodfem.model.checks import instance, real
 from rodfem.model.curve import Curve
 from rodfem.model.problem import Problem
+from rodfem.model.quantity import Quantity
+from rodfem.model.readings import Readings, reading
 from rodfem.model.rod import Rod
 from rodfem.model.snapshot import fresh_readings
-from rodfem.model.values import Quantity, Readings, reading
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics
 

@@ -8,6 +8,7 @@ from rodfem.algebra import E3, Array, dot, product, rotate
 from rodfem.discrete.profile import at_sample_points
 from rodfem.discrete.system import System
 from rodfem.forms.fields import gauss_rule
+from rodfem.model.readings import as_read
 
 # A force `F` feeds a bending wave only while it matches the wave's own stiffness, so up to `k² = F/EI`. Pipes and
 # columns under follower loads flutter at 0.2 to 0.6 of the frequency of that wave.
@@ -88,7 +89,7 @@ def _follower_force(system: System, x: Array) -> float:
     space, largest = system.space, 0.0
     translations, quaternion = len(space.index["r"]), len(space.index["P"])
     for term in system.loads:
-        if system.sources[term].at is not None and term not in system.located:
+        if as_read(system.sources[term]).at is not None and term not in system.located:
             ids = space.groups[term.group][0]
             blocks = np.zeros((len(ids), ids.shape[1], ids.shape[1])) if term.group else np.zeros((0, 0, 0))
             term.add(blocks, [x], {"weight": 1.0, "a": (1, 0, 0)}, None)

@@ -29,8 +29,8 @@ from rodfem.forms.viscosity import viscosity, viscous_stress
 from rodfem.model.loads import Load
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.problem import Problem
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import as_read, calls_time
-from rodfem.model.values import Quantity
 
 CELLS = 0  # the group of the cells
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from mpi4py import MPI
 from petsc4py import PETSc
 from slepc4py import SLEPc
@@ -214,8 +215,9 @@ def all_pairs(comm: MPI.Intracomm, size: int, apply: Apply) -> Pairs:
     # own range, again and again, until it is regular.
     smallest = 1e-13 * np.linalg.norm(matrix, 2)
     while len(matrix):
-        directions, strengths, _ = np.linalg.svd(matrix)
-        kept = directions[:, strengths > smallest]
+        # LAPACK's fast SVD now and then fails to converge on so many zeros. A pivoted QR cannot fail.
+        directions, triangle, _ = scipy.linalg.qr(matrix, pivoting=True)
+        kept = directions[:, np.abs(triangle.diagonal()) > smallest]
         if kept.shape[1] == len(matrix):
             break
         matrix, basis = kept.T @ matrix @ kept, basis @ kept

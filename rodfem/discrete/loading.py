@@ -13,9 +13,9 @@ from rodfem.discrete.space import Space
 from rodfem.errors import on_every_rank
 from rodfem.forms.fields import lobatto_rule
 from rodfem.model.field import at_positions
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
-NUDGE = 1e-6  # of the length
+NUDGE = 1e-7  # of the length: a thousandth of the narrowest feature that is found
 OFFSETS = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])
 
 

@@ -8,9 +8,9 @@ from mpi4py import MPI
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.machine import from_axis
+from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
 from rodfem.model.rod import MOST_CELLS, Rod
-from rodfem.model.shapes import SAME_PLACE
 
 # By the place and the side (-1 before it, 1 after it): the thickness of a boundary layer, and its share
 # of the cells as against a share of 1 for the whole length.

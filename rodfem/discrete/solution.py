@@ -14,7 +14,7 @@ from rodfem.discrete.survey import Alongs, survey_fields
 from rodfem.discrete.system import System
 from rodfem.errors import on_every_rank
 from rodfem.model.problem import Problem
-from rodfem.model.values import Readings, reading
+from rodfem.model.readings import Readings, reading
 
 MOST_IDLE_CELLS = 1000
 _idle: dict[tuple[object, ...], System] = {}

@@ -12,8 +12,9 @@ from rodfem.errors import InputError
 from rodfem.model.loads import Load
 from rodfem.model.place import OnStretch
 from rodfem.model.problem import Problem
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import Readings, as_read, present_readings, reading
-from rodfem.model.values import Quantity, Shape, Signal
+from rodfem.model.values import Shape, Signal
 
 SCANNED_TIMES = 2001  # at which a function of time is asked whether it returns a function of place
 MOST_TIMES = 16  # at which those are then collected

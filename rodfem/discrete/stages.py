@@ -12,7 +12,7 @@ from rodfem.discrete.effects import CELLS
 from rodfem.discrete.loops import scatter
 from rodfem.discrete.system import System
 from rodfem.discrete.terms import Term
-from rodfem.model.values import Readings, reading
+from rodfem.model.readings import Readings, reading
 
 
 class Stages:

@@ -18,9 +18,10 @@ from rodfem.model.breaks import STEPS
 from rodfem.model.field import at_positions
 from rodfem.model.place import OnStretch
 from rodfem.model.problem import Problem
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import present_readings, reading
 from rodfem.model.rod import TIP, Rod
-from rodfem.model.values import Parameter, Quantity, Shape, evaluate, same_places
+from rodfem.model.values import Parameter, Shape, evaluate, same_places
 
 MISSED_SHARE = 0.2  # of the tolerance; the rest is for the error of the solution
 ROUNDING = 1e-13  # no integral is asked to be better

@@ -14,7 +14,7 @@ from rodfem.forms.fields import CellFields, Fields, cell_fields, point_fields
 from rodfem.forms.stress import stress_of
 from rodfem.model.checks import Immutable
 from rodfem.model.loads import Load
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
 
 class CompiledTerm:

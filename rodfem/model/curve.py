@@ -27,8 +27,9 @@ from rodfem.errors import InputError
 from rodfem.model.breaks import find_breaks, scan_points
 from rodfem.model.checks import direction, real
 from rodfem.model.points import SAME_PLACE
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import Readings, reading
-from rodfem.model.values import Quantity, along, evaluate
+from rodfem.model.values import along, evaluate
 
 TABLE_STEPS = 512  # the least number of steps in a tabulated curve
 STEPS_PER_RADIAN = 40

@@ -9,7 +9,7 @@ import ufl
 from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
 from rodfem.model.checks import Immutable
 from rodfem.model.place import OnStretch, check_place
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
 if TYPE_CHECKING:
     from rodfem.forms.fields import Fields

@@ -4,7 +4,7 @@ from typing import Any
 
 from rodfem.model.checks import Immutable
 from rodfem.model.place import check_place
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
 
 class InternalFlow(Immutable):

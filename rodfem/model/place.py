@@ -8,9 +8,10 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.checks import components
+from rodfem.model.points import SAME_PLACE
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import Readings, reading
-from rodfem.model.shapes import SAME_PLACE
-from rodfem.model.values import Parameter, Quantity, evaluate
+from rodfem.model.values import Parameter, evaluate
 
 
 def check_place(at: Any, name: str = "at") -> Any:

@@ -16,11 +16,12 @@ from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.place import arclength
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import as_read
 from rodfem.model.rod import Rod
 from rodfem.model.shapes import nearest_plane
 from rodfem.model.supports import Support
-from rodfem.model.values import Quantity, Value
+from rodfem.model.values import Value
 
 AnyLoad = Load | InternalFlow | Body | Obstacle
 default_comm: ContextVar[MPI.Intracomm] = ContextVar("comm", default=MPI.COMM_WORLD)

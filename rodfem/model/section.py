@@ -11,7 +11,8 @@ from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.checks import Immutable, instance
 from rodfem.model.outline import Outline, Rectangle, Tube
-from rodfem.model.values import Number, Quantity, apply, same_places
+from rodfem.model.quantity import Quantity
+from rodfem.model.values import Number, apply, same_places
 
 
 class Section(Immutable):

@@ -23,8 +23,9 @@ from rodfem.model.loads import Load
 from rodfem.model.outline import Outline
 from rodfem.model.probing import Probe
 from rodfem.model.problem import Problem
+from rodfem.model.quantity import Quantity
 from rodfem.model.readings import Readings
-from rodfem.model.values import Parameter, Quantity, Value
+from rodfem.model.values import Parameter, Value
 
 PLAIN = (bool, int, float, complex, str, bytes, np.generic, type(None))
 HOLDERS = (SimpleNamespace, Namespace, np.vectorize)  # of libraries, with no more than what the user put in

@@ -7,7 +7,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.model.checks import Immutable, direction
 from rodfem.model.place import check_place
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
 
 class Support(Immutable):

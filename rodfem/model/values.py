@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import Rule, components, real
-from rodfem.model.readings import Readings, as_read, calls_time, current, present_readings, reading  # noqa: F401
+from rodfem.model.checks import Rule, real
+from rodfem.model.readings import as_read, current, present_readings
 
 _tables: ContextVar[dict[Any, Array] | None] = ContextVar("tables", default=None)
 
@@ -149,7 +149,7 @@ class UserFunction(Value):
         self.function = function
 
     def evaluate(self, s: Array | None) -> Array:
-        return _sized(self.components(s, 1), 1, False)[0]
+        return sized(self.components(s, 1), 1, False)[0]
 
     def _at(self, argument: float, s: Array | None, size: int) -> Array:
         try:
@@ -229,7 +229,7 @@ class Along(Shape):
         except Exception:  # it returns parameters, or it fails; one place at a time will tell
             found = [self._at(place, None, size) for place in places]
             longest = max(map(len, found))
-            rows = np.array([_sized(row, longest, one_for_all=not row.any()) for row in found])
+            rows = np.array([sized(row, longest, one_for_all=not row.any()) for row in found])
         table = rows.reshape(len(places), -1 if places else size).T
         return table.reshape(len(table), *s.shape)
 
@@ -255,15 +255,15 @@ def _table(result: Any, s: Array | None, size: int) -> Array:
     """What a user's function has returned, with the components on the first axis."""
     if isinstance(result, Value):
         return result.components(s, size)
-    return _stacked([entry.evaluate(s) if isinstance(entry, Value) else float(entry) for entry in _entries(result)])
+    return stacked([entry.evaluate(s) if isinstance(entry, Value) else float(entry) for entry in _entries(result)])
 
 
-def _stacked(rows: list[Any]) -> Array:
+def stacked(rows: list[Any]) -> Array:
     alike = all(isinstance(row, float) for row in rows)
     return np.array(rows if alike else np.broadcast_arrays(*rows))
 
 
-def _sized(table: Array, size: int, one_for_all: bool) -> Array:
+def sized(table: Array, size: int, one_for_all: bool) -> Array:
     if len(table) == 1 and one_for_all:
         return np.repeat(table, size, axis=0)
     if len(table) != size:
@@ -280,91 +280,6 @@ def apply(function: Callable[..., Any], *arguments: Number) -> Number:
     if any(isinstance(argument, Value) for argument in arguments):
         return Formula(function, *arguments)
     return float(function(*arguments))
-
-
-class Quantity:
-    """A named number or vector of the model, checked when it is given and whenever it is evaluated."""
-
-    def __init__(
-        self,
-        given: Any,
-        name: str,
-        size: int = 1,
-        rule: Rule = "any",
-        infinite: bool = False,
-        one_for_all: bool = False,
-    ) -> None:
-        self.name, self.size, self.one_for_all = name, size, one_for_all
-        self.rule, self.infinite = rule, infinite
-        given = InTime(given) if callable(given) else given
-        self.whole = given if isinstance(given, Value) and given.holds_function else None
-        self.entries: Sequence[Number] = ()
-        if self.whole is None:
-            single = isinstance(given, Value) or np.ndim(np.array(given, dtype=object)) == 0
-            if size == 1 or (one_for_all and single):
-                self.entries = (number(given, name, rule, infinite),) * size
-            else:
-                self.entries = [number(e, name, rule, infinite) for e in components(given, name, size)]
-        plain = self.whole is None and not any(isinstance(entry, Value) for entry in self.entries)
-        self.fixed: Array | None = np.array(self.entries) if plain else None
-
-    @property
-    def spatial(self) -> bool:
-        return any(isinstance(entry, Value) and entry.spatial for entry in (self.whole, *self.entries))
-
-    def __call__(self, s: Array | None = None) -> Array:
-        """The components on the first axis, with the axes of `s` after it (of length 1 if uniform)."""
-        spread = (slice(None),) + (None,) * np.ndim(s)  # type: ignore[arg-type]
-        if self.fixed is not None:
-            return self.fixed[spread]
-        try:
-            if self.whole is not None:
-                table = _sized(self.whole.components(s, self.size), self.size, self.one_for_all)
-            else:
-                table = _stacked([evaluate(entry, s) for entry in self.entries])
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from error
-        for extreme in table.tolist() if table.ndim == 1 else (table.min(), table.max()) if table.size else ():
-            real(extreme, self.name, self.rule, self.infinite)
-        return table[spread] if table.ndim == 1 else table
-
-    def depends_on_time(self) -> bool:
-        """For a quantity of the whole rod."""
-        return calls_time(self)
-
-    def rate(self, instant: float) -> Array:
-        """The mean rate over an instant round the present time, for a quantity of the whole rod."""
-        present = present_readings()
-        if not instant or self.fixed is not None:
-            return np.zeros(self.size)
-        readings, values = present.copy(), []
-        with reading(readings):
-            for readings.time in (max(0.0, present.time - instant / 2), present.time + instant / 2):
-                values.append(self())
-        return (values[1] - values[0]) / min(instant, readings.time)
-
-    @property
-    def may_be_nonzero(self) -> bool:
-        return self.fixed is None or bool(self.fixed.any())
-
-    def __getitem__(self, index: int) -> Number:
-        """One component, for arithmetic."""
-        return _Component(self, index) if self.fixed is None else float(self.fixed[index])
-
-    def __repr__(self) -> str:
-        return "<varying>" if self.fixed is None else str(self.fixed.squeeze().tolist())
-
-
-class _Component(Value):
-    def __init__(self, quantity: Quantity, index: int) -> None:
-        self.quantity, self.index = quantity, index
-
-    @property
-    def spatial(self) -> bool:
-        return self.quantity.spatial
-
-    def evaluate(self, s: Array | None) -> Any:
-        return self.quantity(s)[self.index]
 
 
 def number(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> Number:

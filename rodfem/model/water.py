@@ -9,7 +9,7 @@ import ufl
 from rodfem.algebra import Vector, dot
 from rodfem.model.checks import Immutable
 from rodfem.model.loads import Load
-from rodfem.model.values import Quantity
+from rodfem.model.quantity import Quantity
 
 if TYPE_CHECKING:
     from rodfem.forms.fields import Fields

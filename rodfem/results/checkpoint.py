@@ -19,10 +19,10 @@ from rodfem.discrete.solution import Solution
 from rodfem.discrete.space import Space
 from rodfem.discrete.stations import Stations
 from rodfem.errors import InputError, on_every_rank
+from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
-from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.readings import Readings, reading
 from rodfem.model.snapshot import fresh_readings
-from rodfem.model.values import Readings, reading
 from rodfem.results import fingerprint
 from rodfem.results.files import Writer
 

@@ -22,11 +22,12 @@ from rodfem.model.field import at_positions
 from rodfem.model.loads import Load
 from rodfem.model.obstacles import Tensioner
 from rodfem.model.place import arclength
+from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
-from rodfem.model.readings import as_read
+from rodfem.model.quantity import Quantity
+from rodfem.model.readings import Readings, as_read, present_readings, reading
 from rodfem.model.rod import Rod
-from rodfem.model.shapes import SAME_PLACE
-from rodfem.model.values import Quantity, Readings, present_readings, reading, same_places
+from rodfem.model.values import same_places
 
 PROBES = np.linspace(0, 1, 24)[1:-1] ** 1.1  # fractions of the length at which models are compared
 DENSE = 10_240  # samples of a function of arclength, so that no patch of 1e-4 of the length lies between two

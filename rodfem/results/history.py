@@ -18,7 +18,7 @@ from rodfem.discrete.solution import Solution
 from rodfem.discrete.step import Step
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.checks import real, real_array, whole
-from rodfem.model.values import reading
+from rodfem.model.readings import reading
 from rodfem.results import animation, energy, files, series
 from rodfem.results.state import State
 from rodfem.results.statistics import Statistics

@@ -12,7 +12,7 @@ from mpi4py import MPI
 
 from rodfem.errors import InputError, on_every_rank
 from rodfem.model.problem import Problem
-from rodfem.model.values import Readings
+from rodfem.model.readings import Readings
 from rodfem.results import checkpoint, series
 from rodfem.results.state import State
 

@@ -21,9 +21,10 @@ from rodfem.model.checks import choice, real_array
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.outline import Outline
 from rodfem.model.place import arclength
-from rodfem.model.shapes import SAME_PLACE
+from rodfem.model.points import SAME_PLACE
+from rodfem.model.readings import reading
 from rodfem.model.supports import Support
-from rodfem.model.values import Parameter, reading
+from rodfem.model.values import Parameter
 from rodfem.results import export, functions, integrals, plot
 from rodfem.results.contact import Contact
 from rodfem.results.statistics import Statistics
@@ -106,7 +107,7 @@ class State:
     @cached_property
     def stable(self) -> bool:
         """The verdict of `modes` on a steady state, worked out when it is first asked for. Collective."""
-        from rodfem.analysis.modes import is_stable  # analyses import the results, so this one waits until now
+        from rodfem.analysis.verdict import is_stable  # analyses import the results, so this one waits until now
 
         return is_stable(self)
 

@@ -7,7 +7,7 @@ import pytest
 from cases import ORIGIN, X, Y, Z, cantilever
 
 import rodfem as rf
-from rodfem.analysis.cautions import BucklingWarning, CrossingWarning
+from rodfem.errors import BucklingWarning, CrossingWarning
 
 WIRE = rf.Section.circle(0.01, E=1e9)
 FLAT, UPRIGHT = rf.Section.rectangle(0.06, 0.02, E=1e9), rf.Section.rectangle(0.02, 0.06, E=1e9)

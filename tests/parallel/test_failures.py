@@ -1,6 +1,7 @@
 """What fails on one rank fails alike on all, keeps the work, and leaves the ranks in step."""
 
 import errno
+import gc
 import weakref
 
 import dolfinx
@@ -104,6 +105,7 @@ def test_states_that_are_kept_do_not_keep_their_meshes():
     states = list(rf.simulate(shaken(speed=(0.5, 0)), 0.2, 1e-3).states(np.linspace(0, 0.2, 40)))
     first = states[0].weak_form.z
     meshes = [weakref.ref(state.weak_form.mesh) for state in states]
+    gc.collect()
     assert sum(mesh() is not None for mesh in meshes) <= 10
     assert states[0].weak_form.z is first and first in states[0].weak_form.residual.coefficients()
     state = states[1]

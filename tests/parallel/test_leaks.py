@@ -45,6 +45,7 @@ ANALYSES = {
     "campbell": lambda: rf.campbell(rf.steady(beam()), LOAD, [1.1], count=2),
     "sensitivity": lambda: rf.sensitivity(rf.modes(rf.steady(beam()), 2), LOAD),
     "simulate": lambda: rf.simulate(rf.steady(beam()), 0.01),
+    "floquet": lambda: rf.floquet(rf.steady(beam()), 0.01),
     "no steady state": lambda: fails(rf.InputError, lambda: rf.steady(span(HEAVY, [], [rf.Force(0, X + Y)], plane=Z))),
     "bad option": lambda: fails(rf.InputError, lambda: rf.steady(beam(), petsc_options={"ksp_type": "none such"})),
     "interrupt": interrupted,
