@@ -15,8 +15,8 @@ from mpi4py import MPI
 from petsc4py import PETSc
 from scaling import cantilever, measure
 
-from rodfem.discrete.chain import BlockMatrix, ChainSolver
-from rodfem.discrete.distribution import Distribution
+from rodfem.linalg.chain import BlockMatrix, ChainSolver
+from rodfem.linalg.distribution import Distribution
 
 RANKS = 1000
 LATENCY = 50e-6  # of one collective call: ten rounds of 5 µs

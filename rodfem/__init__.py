@@ -22,11 +22,10 @@ from rodfem.errors import (
 )
 from rodfem.forms.fields import Fields
 from rodfem.forms.inertia import convective_force, convective_moment
-from rodfem.forms.manufactured import Manufactured
 from rodfem.model.belt import belt
 from rodfem.model.curve import Curve
-from rodfem.model.field import field
 from rodfem.model.loads import Drag, Force, Gravity, LineLoad, Load, Moment, RotatingFrame
+from rodfem.model.manufactured import Manufactured
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.obstacles import Plane, Pulley, Tensioner
 from rodfem.model.problem import Problem
@@ -35,13 +34,14 @@ from rodfem.model.section import Section
 from rodfem.model.shapes import arc, circle, helix, join, line, polyline, slack
 from rodfem.model.spline import spline
 from rodfem.model.supports import Clamp, Hinge, Pin
-from rodfem.model.values import Parameter, along
 from rodfem.model.water import AddedMass, Buoyancy
-from rodfem.results.contact import Contact
+from rodfem.queries.contact import Contact
 from rodfem.results.history import History
 from rodfem.results.modes import Modes
 from rodfem.results.path import Event, Path
 from rodfem.results.state import State
+from rodfem.values.expressions import Parameter, along
+from rodfem.values.field import field
 
 __all__ = [
     "AddedMass",

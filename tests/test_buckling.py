@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 from scipy.special import ellipe, ellipj, ellipk
 
 import rodfem as rf
-from rodfem.analysis.guess import Guess
 from rodfem.errors import BucklingWarning
+from rodfem.solvers.nonlinear.guess import Guess
 
 pytestmark = pytest.mark.filterwarnings("error::rodfem.analysis.cautions.BucklingWarning")
 ROUND = rf.Section(EI=1, GJ=1, rhoA=1)

@@ -10,10 +10,10 @@ from ufl.algorithms import expand_derivatives, expand_indices
 
 import rodfem as rf
 from rodfem.algebra import conjugate, product, rotate
-from rodfem.discrete.flow import Flow
-from rodfem.discrete.mesh import Mesh
-from rodfem.discrete.stations import Stations
-from rodfem.discrete.system import System
+from rodfem.core.system import System
+from rodfem.fem.flow import Flow
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.stations import Stations
 from rodfem.forms.fields import DOMAIN
 
 s, t = sp.symbols("s t", real=True)

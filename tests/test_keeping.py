@@ -13,7 +13,7 @@ from mpi4py import MPI
 from test_plugin import box_function
 
 import rodfem as rf
-from rodfem.results import files
+from rodfem.io import files
 
 
 def beam(*loads, cells=3, EI=1):

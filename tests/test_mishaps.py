@@ -20,10 +20,10 @@ from cases import ORIGIN, X, Y, Z, cantilever, moving_beam, span, wire
 from numba.extending import is_jitted
 
 import rodfem as rf
-from rodfem.analysis.integrator import Integrator
-from rodfem.discrete import memory
-from rodfem.discrete.compiling import compile_form
 from rodfem.errors import warn_if_unresolved
+from rodfem.fem import memory
+from rodfem.fem.compiling import compile_form
+from rodfem.solvers.time.integrator import Integrator
 
 JOB = """
 import rodfem as rf

@@ -7,7 +7,7 @@ from cases import ORIGIN, REFERENCES, X, Y, Z, bend, cantilever, elastica_tip, e
 from scipy.integrate import quad, solve_bvp
 
 import rodfem as rf
-from rodfem.discrete import terms
+from rodfem.fem import terms
 
 SECTION, CLAMP = rf.Section(EI=1, GJ=0.8, rhoA=1), rf.Clamp("start")
 SMALL = 1e-6  # a load under which linear theory holds

@@ -5,7 +5,7 @@ import pytest
 from cases import MUMPS, X, Y, Z, cantilever, elastica_tip, error, span
 
 import rodfem as rf
-from rodfem.discrete import chain
+from rodfem.linalg import chain
 
 HEAVY = rf.Section(EI=1, GJ=1, rhoA=1)
 FREQUENCIES = np.array([1.875104068712, 4.694091132974]) ** 2  # of a cantilever

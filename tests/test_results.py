@@ -8,7 +8,7 @@ import ufl
 from cases import ORIGIN, X, Y, Z, bend, cantilever, error, ring, span
 
 import rodfem as rf
-from rodfem.results import export, vtu
+from rodfem.io import export, vtu
 
 
 def test_shapes_of_answers():

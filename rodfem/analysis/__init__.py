@@ -1,1 +1,1 @@
-"""The questions that can be asked of a problem, all on the same residual."""
+"""One file for each public function."""

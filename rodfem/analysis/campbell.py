@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.admissible import check_steady
-from rodfem.analysis.continuation import TOLERANCE, Varied, check_parameter
-from rodfem.analysis.controls import corrector
 from rodfem.analysis.follow import judged
-from rodfem.analysis.gauged import Gauged
 from rodfem.analysis.modes import adapted_modes
-from rodfem.analysis.pencil import Pencil
-from rodfem.analysis.progress import progress_bar
-from rodfem.analysis.refining import Attempt, until_resolved
-from rodfem.analysis.selection import Selection
-from rodfem.analysis.stability import check_start, quiet
 from rodfem.analysis.steady import moved
-from rodfem.analysis.tracking import Tracks, match
-from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Mesh
-from rodfem.discrete.system import System
+from rodfem.core.log import Statistics
+from rodfem.core.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.model.checks import real_array, whole
-from rodfem.model.values import Parameter
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.refinement import Attempt, until_resolved
+from rodfem.linalg.solver import option_prefix
+from rodfem.parts.admissible import check_steady
 from rodfem.results.path import Path
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.eigen.pencil import Pencil
+from rodfem.solvers.eigen.selection import Selection
+from rodfem.solvers.eigen.spectrum import check_start, quiet
+from rodfem.solvers.eigen.tracking import Tracks, match
+from rodfem.solvers.nonlinear.controls import corrector
+from rodfem.solvers.nonlinear.gauged import Gauged
+from rodfem.solvers.paths.arclength import TOLERANCE, Varied, check_parameter
+from rodfem.solvers.progress import progress_bar
+from rodfem.values.checks import real_array, whole
+from rodfem.values.expressions import Parameter
 
 TOL = 1e-6
 

@@ -3,9 +3,9 @@
 import warnings
 from pathlib import Path
 
-from rodfem.analysis.crossing import find_crossing
-from rodfem.discrete.profile import Profile
 from rodfem.errors import BucklingWarning, CrossingWarning
+from rodfem.fem.profile import Profile
+from rodfem.queries.crossing import find_crossing
 
 _PACKAGE = f"{Path(__file__).parent.parent}/"
 

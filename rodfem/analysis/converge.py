@@ -7,9 +7,9 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import choice, function, real_array
 from rodfem.results.state import State
 from rodfem.results.study import Study
+from rodfem.values.checks import choice, function, real_array
 
 FIELDS = ("position", "frame", "curvature", "strain", "force", "moment", "tension", "velocity")
 FRACTIONS = (np.arange(499) + 0.382) / 499  # of the length, off the vertices of most meshes

@@ -7,25 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.integrator import Integrator
 from rodfem.analysis.modes import adapted_modes, resolving
-from rodfem.analysis.neutral import Symmetries
-from rodfem.analysis.pencil import Pencil
-from rodfem.analysis.progress import progress_bar
-from rodfem.analysis.reduced import Reduced, advanced
-from rodfem.analysis.roots import Roots
-from rodfem.analysis.scales import Scales
-from rodfem.analysis.selection import Selection
 from rodfem.analysis.simulate import prepare
-from rodfem.analysis.stability import RESOLVED, check_start, quiet
-from rodfem.analysis.waves import Waves
-from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.profile import lagrange
-from rodfem.discrete.step import NODES, Step
+from rodfem.core.scales import Scales
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.model.checks import real, whole
-from rodfem.model.readings import reading
+from rodfem.fem.profile import lagrange
+from rodfem.linalg.solver import option_prefix
+from rodfem.parts.rod.waves import Waves
+from rodfem.parts.symmetries import Symmetries
 from rodfem.results.state import State
+from rodfem.solvers.eigen.pencil import Pencil
+from rodfem.solvers.eigen.roots import Roots
+from rodfem.solvers.eigen.selection import Selection
+from rodfem.solvers.eigen.spectrum import RESOLVED, check_start, quiet
+from rodfem.solvers.progress import progress_bar
+from rodfem.solvers.time.integrator import Integrator
+from rodfem.solvers.time.reduced import Reduced, advanced
+from rodfem.solvers.time.step import NODES, Step
+from rodfem.values.checks import real, whole
+from rodfem.values.readings import reading
 
 GROWTH = 1e-6  # in a period; less is the error of the steps
 FEWEST, GUARDS, MOST = 5, 7, 100  # modes for each plane of bending: examined, added above those, and in all

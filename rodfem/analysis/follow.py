@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.admissible import check_steady
-from rodfem.analysis.continuation import Branch, Point, Varied, check_parameter
-from rodfem.analysis.events import Found, Step
 from rodfem.analysis.modes import adapted_modes, on_its_mesh
-from rodfem.analysis.progress import progress_bar
-from rodfem.analysis.refining import MOST_ATTEMPTS, Attempt, until_resolved
-from rodfem.analysis.scales import Scales
-from rodfem.analysis.selection import Selection
-from rodfem.analysis.stability import CROWD, LOWEST_STATIC, Pencils, Spectrum, check_start, quiet
 from rodfem.analysis.steady import moved
-from rodfem.analysis.tracking import Tracks
-from rodfem.analysis.waves import Waves
-from rodfem.discrete.estimate import cell_errors
-from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Mesh
-from rodfem.discrete.system import System
+from rodfem.core.log import Statistics
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
 from rodfem.errors import InputError, SolveError, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import choice, direction, real, whole
-from rodfem.model.values import Parameter
+from rodfem.fem.estimate import cell_errors
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.refinement import MOST_ATTEMPTS, Attempt, until_resolved
+from rodfem.linalg.solver import option_prefix
+from rodfem.parts.admissible import check_steady
+from rodfem.parts.rod.waves import Waves
 from rodfem.results.path import Event, Path
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.eigen.selection import Selection
+from rodfem.solvers.eigen.spectrum import CROWD, LOWEST_STATIC, Pencils, Spectrum, check_start, quiet
+from rodfem.solvers.eigen.tracking import Tracks
+from rodfem.solvers.paths.arclength import Branch, Point, Varied, check_parameter
+from rodfem.solvers.paths.events import Found, Step
+from rodfem.solvers.progress import progress_bar
+from rodfem.values.checks import choice, direction, real, whole
+from rodfem.values.expressions import Parameter
 
 KINDS = ("fold", "divergence", "flutter", "restabilisation")
 LONGEST_STEP, SHORTEST_STEP = 0.05, 1e-11

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.neutral import Symmetries
-from rodfem.analysis.pencil import Pencil
-from rodfem.analysis.refining import MOST_ATTEMPTS, Attempt, until_resolved
-from rodfem.analysis.scales import Scales
-from rodfem.analysis.selection import Selection
-from rodfem.analysis.stability import check_start, quiet
 from rodfem.analysis.steady import moved
-from rodfem.analysis.waves import Waves
-from rodfem.discrete.estimate import frequency_errors, refined, unreached
-from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Mesh
+from rodfem.core.scales import Scales
 from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import real, whole
+from rodfem.fem.estimate import frequency_errors, refined, unreached
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.refinement import MOST_ATTEMPTS, Attempt, until_resolved
+from rodfem.linalg.solver import option_prefix
+from rodfem.parts.rod.waves import Waves
+from rodfem.parts.symmetries import Symmetries
 from rodfem.results.modes import Modes
 from rodfem.results.state import State
+from rodfem.solvers.eigen.pencil import Pencil
+from rodfem.solvers.eigen.selection import Selection
+from rodfem.solvers.eigen.spectrum import check_start, quiet
+from rodfem.values.checks import real, whole
 
 UNDAMPED = 1e-8  # a damping ratio below this is rounding
 MOST_HALVINGS = 6

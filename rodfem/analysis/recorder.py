@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rodfem.discrete.profile import Profile
-from rodfem.discrete.step import Step
 from rodfem.errors import InputError, SolveError, is_on_every_rank, meet, visiting
-from rodfem.model.checks import real
+from rodfem.fem.profile import Profile
+from rodfem.io import files
+from rodfem.io.reruns import KeptCheckpoint, KeptSeries, behind
 from rodfem.model.problem import Problem
-from rodfem.model.readings import Readings
-from rodfem.results import files
 from rodfem.results.history import History
-from rodfem.results.keeping import KeptCheckpoint, KeptSeries, behind
 from rodfem.results.state import State
+from rodfem.solvers.time.step import Step
+from rodfem.values.checks import real
+from rodfem.values.readings import Readings
 
 type FileName = str | os.PathLike[str]
 CHECKPOINT_SECONDS = 5

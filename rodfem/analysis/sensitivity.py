@@ -5,21 +5,21 @@ from typing import overload
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.continuation import Varied, check_parameter
-from rodfem.analysis.gauged import Gauged
-from rodfem.analysis.pencil import Pencil
-from rodfem.analysis.scales import Scales
-from rodfem.analysis.stability import quiet
-from rodfem.discrete.chain import BlockMatrix, ChainSolver
-from rodfem.discrete.linear import Operator, option_prefix
-from rodfem.discrete.system import System
+from rodfem.core.log import Statistics
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
 from rodfem.errors import SolveError, on_every_rank
-from rodfem.model.checks import instance
-from rodfem.model.values import Parameter
+from rodfem.linalg.chain import BlockMatrix, ChainSolver
+from rodfem.linalg.solver import Operator, option_prefix
 from rodfem.results.modes import Modes
 from rodfem.results.sensitivity import ModeSensitivity, StateSensitivity
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.eigen.pencil import Pencil
+from rodfem.solvers.eigen.spectrum import quiet
+from rodfem.solvers.nonlinear.gauged import Gauged
+from rodfem.solvers.paths.arclength import Varied, check_parameter
+from rodfem.values.checks import instance
+from rodfem.values.expressions import Parameter
 
 
 @overload

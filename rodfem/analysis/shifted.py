@@ -4,10 +4,10 @@ import numpy as np
 from petsc4py import PETSc
 
 from rodfem.algebra import Array
-from rodfem.analysis.scales import Scales
-from rodfem.discrete.chain import BlockMatrix, ChainSolver
-from rodfem.discrete.linear import Operator
-from rodfem.discrete.system import System
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.linalg.chain import BlockMatrix, ChainSolver
+from rodfem.linalg.solver import Operator
 
 
 class Inverse:

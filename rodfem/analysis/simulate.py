@@ -7,37 +7,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rodfem.analysis import softness
-from rodfem.analysis import start as first_values
-from rodfem.analysis.admissible import check_model, check_travel
-from rodfem.analysis.consistent import added_rates, standing_rates
-from rodfem.analysis.grip import roll_along
-from rodfem.analysis.integrator import Integrator
-from rodfem.analysis.layers import expected_layers
-from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.recorder import Condition, FileName, Recorder
-from rodfem.analysis.refining import Attempt, until_resolved
-from rodfem.analysis.scales import Scales
 from rodfem.analysis.steady import moved
-from rodfem.discrete.estimate import cell_errors
-from rodfem.discrete.flow import Flow
-from rodfem.discrete.memory import check_memory
-from rodfem.discrete.mesh import Mesh, merge
-from rodfem.discrete.solution import Solution, keep_for_reuse
-from rodfem.discrete.stations import Stations
-from rodfem.discrete.step import Step
-from rodfem.discrete.survey import Alongs
-from rodfem.discrete.system import System
+from rodfem.core.log import Statistics
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
 from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import function, instance, real, whole
+from rodfem.fem.estimate import cell_errors
+from rodfem.fem.flow import Flow
+from rodfem.fem.functions.survey import Alongs
+from rodfem.fem.layers import expected_layers
+from rodfem.fem.memory import check_memory
+from rodfem.fem.mesh import Mesh, merge
+from rodfem.fem.refinement import Attempt, until_resolved
+from rodfem.fem.stations import Stations
+from rodfem.io import checkpoint as checkpoints
 from rodfem.model.loads import RotatingFrame
 from rodfem.model.problem import Problem
-from rodfem.model.readings import Readings, reading
 from rodfem.model.snapshot import Snapshot, fresh_readings
-from rodfem.results import checkpoint as checkpoints
+from rodfem.parts.admissible import check_model, check_travel
+from rodfem.parts.contact import calibration as softness
+from rodfem.parts.contact.traction import roll_along
+from rodfem.parts.rod import start as first_values
+from rodfem.parts.solution import Solution, keep_for_reuse
 from rodfem.results.history import History
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.progress import progress_bar
+from rodfem.solvers.time.initial_values import added_rates, standing_rates
+from rodfem.solvers.time.integrator import Integrator
+from rodfem.solvers.time.step import Step
+from rodfem.values.checks import function, instance, real, whole
+from rodfem.values.readings import Readings, reading
 
 MOST_RUNS = 5
 SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether

@@ -6,8 +6,8 @@ A linear step would bend the rod by the square of the spin, and in a curved rod 
 from collections.abc import Callable
 
 from rodfem.algebra import E3, Array, about_d3, conjugate, product, pure, rotate, unrotate, vector
-from rodfem.discrete.profile import at_sample_points
-from rodfem.discrete.space import Space
+from rodfem.fem.profile import at_sample_points
+from rodfem.fem.space import Space
 
 
 def spun(space: Space, moved: Callable[[Array, Array], Array], x: Array, change: Array) -> Array:

@@ -7,36 +7,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis import softness, start
-from rodfem.analysis.admissible import check_steady
 from rodfem.analysis.cautions import warn_if_crossing, warn_of_buckling
-from rodfem.analysis.field_mesh import FieldMesh
-from rodfem.analysis.layers import differ, expected_layers, found_layers
-from rodfem.analysis.ramp import Ramp
-from rodfem.analysis.scales import Scales
-from rodfem.analysis.seating import Seating
-from rodfem.analysis.winding import Outgrown
-from rodfem.discrete.estimate import cell_errors, largest_error, refined, unreached
-from rodfem.discrete.flow import Flow
-from rodfem.discrete.linear import option_prefix
-from rodfem.discrete.mesh import Layers, Mesh
-from rodfem.discrete.penalty import Penalty
-from rodfem.discrete.profile import Profile
-from rodfem.discrete.recovery import reactions, recover
-from rodfem.discrete.solution import Solution
-from rodfem.discrete.stations import Stations
-from rodfem.discrete.survey import Alongs
-from rodfem.discrete.system import System
+from rodfem.core.log import Statistics
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
 from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
-from rodfem.model.checks import instance, real
+from rodfem.fem.estimate import cell_errors, largest_error, refined, unreached
+from rodfem.fem.flow import Flow
+from rodfem.fem.functions.field_mesh import FieldMesh
+from rodfem.fem.functions.survey import Alongs
+from rodfem.fem.layers import differ, expected_layers, found_layers
+from rodfem.fem.mesh import Layers, Mesh
+from rodfem.fem.profile import Profile
+from rodfem.fem.stations import Stations
+from rodfem.linalg.solver import option_prefix
 from rodfem.model.curve import Curve
 from rodfem.model.problem import Problem
-from rodfem.model.quantity import Quantity
-from rodfem.model.readings import Readings, reading
 from rodfem.model.rod import Rod
 from rodfem.model.snapshot import fresh_readings
+from rodfem.parts.admissible import check_steady
+from rodfem.parts.contact import calibration as softness
+from rodfem.parts.contact.equilibrium import Seating
+from rodfem.parts.contact.penalty import Penalty
+from rodfem.parts.rod import start
+from rodfem.parts.rod.recovery import reactions, recover
+from rodfem.parts.rod.winding import Outgrown
+from rodfem.parts.solution import Solution
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.nonlinear.load_stepping import Ramp
+from rodfem.values.checks import instance, real
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import Readings, reading
 
 MOST_GRADINGS = 3
 MOST_FITTINGS = 6  # of the mesh to the fields, for each refinement

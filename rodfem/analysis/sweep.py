@@ -10,8 +10,8 @@ from mpi4py import MPI
 from mpi4py.util import pkl5
 
 from rodfem.errors import InputError, explained
-from rodfem.model.checks import function, instance
 from rodfem.model.problem import default_comm
+from rodfem.values.checks import function, instance
 
 
 @dataclass(frozen=True)

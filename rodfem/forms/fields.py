@@ -14,7 +14,7 @@ import ufl
 
 from rodfem.algebra import E3, Array, Vector, conjugate, dot, product, pure, rate, rotate, vector, vector_part
 from rodfem.forms.material import strains
-from rodfem.model.quantity import Quantity
+from rodfem.values.quantity import Quantity
 
 DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # its coordinate is s
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from rodfem.algebra import Array, about_d3, perpendicular, product, unrotate
 from rodfem.errors import InputError
-from rodfem.model.checks import members, real
 from rodfem.model.curve import Curve
 from rodfem.model.obstacles import Pulley
 from rodfem.model.shapes import helical, join
 from rodfem.model.spline import spline
+from rodfem.values.checks import members, real
 
 
 class _Wrap:

@@ -24,12 +24,12 @@ from rodfem.algebra import (
     rotate,
 )
 from rodfem.errors import InputError
-from rodfem.model.breaks import find_breaks, scan_points
-from rodfem.model.checks import direction, real
 from rodfem.model.points import SAME_PLACE
-from rodfem.model.quantity import Quantity
-from rodfem.model.readings import Readings, reading
-from rodfem.model.values import along, evaluate
+from rodfem.values.breaks import find_breaks, scan_points
+from rodfem.values.checks import direction, real
+from rodfem.values.expressions import along, evaluate
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import Readings, reading
 
 TABLE_STEPS = 512  # the least number of steps in a tabulated curve
 STEPS_PER_RADIAN = 40

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import ufl
 
 from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
-from rodfem.model.checks import Immutable
 from rodfem.model.place import OnStretch, check_place
-from rodfem.model.quantity import Quantity
+from rodfem.values.checks import Immutable
+from rodfem.values.quantity import Quantity
 
 if TYPE_CHECKING:
     from rodfem.forms.fields import Fields

@@ -8,7 +8,7 @@ from rodfem.algebra import E3, Array, cross, dot, rotate
 from rodfem.errors import InputError
 from rodfem.model.curve import Curve
 from rodfem.model.obstacles import Obstacle, Pulley
-from rodfem.model.values import Number
+from rodfem.values.expressions import Number
 
 
 class Machine:

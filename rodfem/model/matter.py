@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rodfem.model.checks import Immutable
 from rodfem.model.place import check_place
-from rodfem.model.quantity import Quantity
+from rodfem.values.checks import Immutable
+from rodfem.values.quantity import Quantity
 
 
 class InternalFlow(Immutable):

@@ -7,8 +7,8 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, direction, instance, real
-from rodfem.model.quantity import Quantity
+from rodfem.values.checks import Immutable, direction, instance, real
+from rodfem.values.quantity import Quantity
 
 
 class Tensioner(Immutable):

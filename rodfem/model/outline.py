@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.model.values import Number, apply
+from rodfem.values.expressions import Number, apply
 
 
 class Outline:

@@ -7,11 +7,11 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import components
 from rodfem.model.points import SAME_PLACE
-from rodfem.model.quantity import Quantity
-from rodfem.model.readings import Readings, reading
-from rodfem.model.values import Parameter, evaluate
+from rodfem.values.checks import components
+from rodfem.values.expressions import Parameter, evaluate
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import Readings, reading
 
 
 def check_place(at: Any, name: str = "at") -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import direction, real_array
 from rodfem.model.rounding import flattened, rounding_of, smoothed, with_straight_legs
+from rodfem.values.checks import direction, real_array
 
 SAME_PLACE = 1e-9  # of the length
 

@@ -10,18 +10,18 @@ from mpi4py import MPI
 
 from rodfem.algebra import E3, rotate
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, direction, instance, members
 from rodfem.model.loads import Load
 from rodfem.model.machine import Machine
 from rodfem.model.matter import Body, InternalFlow
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.place import arclength
-from rodfem.model.quantity import Quantity
-from rodfem.model.readings import as_read
 from rodfem.model.rod import Rod
 from rodfem.model.shapes import nearest_plane
 from rodfem.model.supports import Support
-from rodfem.model.values import Value
+from rodfem.values.checks import Immutable, direction, instance, members
+from rodfem.values.expressions import Value
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import as_read
 
 AnyLoad = Load | InternalFlow | Body | Obstacle
 default_comm: ContextVar[MPI.Intracomm] = ContextVar("comm", default=MPI.COMM_WORLD)

@@ -7,11 +7,11 @@ import numpy as np
 
 from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, unrotate
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, instance, real_array, whole
 from rodfem.model.curve import Curve, Helical
 from rodfem.model.points import SAME_PLACE
-from rodfem.model.quantity import Quantity
 from rodfem.model.section import Section, is_isotropic
+from rodfem.values.checks import Immutable, instance, real_array, whole
+from rodfem.values.quantity import Quantity
 
 MOST_CELLS = 5_000_000
 TIP = 1e-9  # of the length; the section is read no nearer to an end, where it may vanish

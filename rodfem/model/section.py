@@ -9,10 +9,10 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.model.checks import Immutable, instance
 from rodfem.model.outline import Outline, Rectangle, Tube
-from rodfem.model.quantity import Quantity
-from rodfem.model.values import Number, apply, same_places
+from rodfem.values.checks import Immutable, instance
+from rodfem.values.expressions import Number, apply, same_places
+from rodfem.values.quantity import Quantity
 
 
 class Section(Immutable):

@@ -25,9 +25,9 @@ from rodfem.algebra import (
     unrotate,
 )
 from rodfem.errors import InputError
-from rodfem.model.checks import direction, instance, point, real
 from rodfem.model.curve import Curve, Helical, Joined, first_frame
 from rodfem.model.points import SAME_PLACE, Points, literal_points, read_points
+from rodfem.values.checks import direction, instance, point, real
 
 # Pieces that are drawn from rounded numbers meet only nearly.
 NEARLY_MEET = 1e-3  # of the shorter one

@@ -18,14 +18,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.model.checks import Immutable
 from rodfem.model.loads import Load
 from rodfem.model.outline import Outline
-from rodfem.model.probing import Probe
 from rodfem.model.problem import Problem
-from rodfem.model.quantity import Quantity
-from rodfem.model.readings import Readings
-from rodfem.model.values import Parameter, Value
+from rodfem.values.checks import Immutable
+from rodfem.values.expressions import Parameter, Value
+from rodfem.values.probing import Probe
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import Readings
 
 PLAIN = (bool, int, float, complex, str, bytes, np.generic, type(None))
 HOLDERS = (SimpleNamespace, Namespace, np.vectorize)  # of libraries, with no more than what the user put in

@@ -7,10 +7,10 @@ import numpy as np
 
 from rodfem.algebra import Array, conjugate, cross, dot
 from rodfem.errors import InputError
-from rodfem.model.checks import real
 from rodfem.model.curve import STEPS_PER_RADIAN, TABLE_STEPS, Curve, Tabulated, first_frame, integrate_frames
 from rodfem.model.points import Points, angles_between, literal_points, read_points
 from rodfem.model.shapes import helical
+from rodfem.values.checks import real
 
 SHARPEST_TURN = np.radians(150)
 

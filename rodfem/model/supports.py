@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.model.checks import Immutable, direction
 from rodfem.model.place import check_place
-from rodfem.model.quantity import Quantity
+from rodfem.values.checks import Immutable, direction
+from rodfem.values.quantity import Quantity
 
 
 class Support(Immutable):

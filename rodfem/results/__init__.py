@@ -1,1 +1,1 @@
-"""States, and their pictures and files."""
+"""What the analyses return. None of it can be changed."""

@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.discrete.flow import Flow
-from rodfem.discrete.solution import Solution
-from rodfem.discrete.step import Step
+from rodfem.core.log import Statistics
 from rodfem.errors import InputError, on_every_rank
-from rodfem.model.checks import real, real_array, whole
-from rodfem.model.readings import reading
-from rodfem.results import animation, energy, files, series
+from rodfem.fem.flow import Flow
+from rodfem.io import animation, files, series
+from rodfem.parts.solution import Solution
+from rodfem.queries import energy
 from rodfem.results.state import State
-from rodfem.results.statistics import Statistics
+from rodfem.solvers.time.step import Step
+from rodfem.values.checks import real, real_array, whole
+from rodfem.values.readings import reading
 
 IN_MEMORY = 2**24  # bytes of steps on a rank; more go to a temporary file
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array, conjugate, dot, product, vector_part
-from rodfem.discrete.profile import Profile
-from rodfem.discrete.space import Space
 from rodfem.errors import InputError, on_every_rank
-from rodfem.model.checks import real, whole
-from rodfem.results import animation
+from rodfem.fem.profile import Profile
+from rodfem.fem.space import Space
+from rodfem.io import animation
 from rodfem.results.state import State
+from rodfem.values.checks import real, whole
 
 
 class Modes:
@@ -52,7 +52,7 @@ class Modes:
     @cached_property
     def growing(self) -> Array:
         """All eigenvalues with a positive real part, also beyond the listed ones."""
-        from rodfem.analysis.verdict import growing_roots  # analyses import the results, so this one waits until now
+        from rodfem.adaptive.verdict import growing_roots  # analyses import the results, so this one waits until now
 
         return growing_roots(self._judged)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.model.values import Parameter
-from rodfem.results import diagrams
+from rodfem.io import diagrams
 from rodfem.results.state import State
+from rodfem.values.expressions import Parameter
 
 
 @dataclass(frozen=True)

@@ -11,24 +11,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rodfem.algebra import E3, Array, dot, rotate
-from rodfem.discrete.estimate import largest_error
-from rodfem.discrete.profile import Profile
-from rodfem.discrete.recovery import reactions, recover
-from rodfem.discrete.solution import Solution
+from rodfem.core.log import Statistics
 from rodfem.errors import InputError, explaining, on_every_rank
+from rodfem.fem.estimate import largest_error
+from rodfem.fem.profile import Profile
 from rodfem.forms.inertia import convective_force, convective_moment
-from rodfem.model.checks import choice, real_array
+from rodfem.io import export, plot
 from rodfem.model.obstacles import Obstacle
 from rodfem.model.outline import Outline
 from rodfem.model.place import arclength
 from rodfem.model.points import SAME_PLACE
-from rodfem.model.readings import reading
 from rodfem.model.supports import Support
-from rodfem.model.values import Parameter
-from rodfem.results import export, functions, integrals, plot
-from rodfem.results.contact import Contact
-from rodfem.results.statistics import Statistics
-from rodfem.results.weak_form import WeakForm
+from rodfem.parts.rod.recovery import reactions, recover
+from rodfem.parts.solution import Solution
+from rodfem.queries import functions, integrals
+from rodfem.queries.contact import Contact
+from rodfem.queries.weak_form import WeakForm
+from rodfem.values.checks import choice, real_array
+from rodfem.values.expressions import Parameter
+from rodfem.values.readings import reading
 
 
 class Wrench(NamedTuple):
@@ -107,7 +108,7 @@ class State:
     @cached_property
     def stable(self) -> bool:
         """The verdict of `modes` on a steady state, worked out when it is first asked for. Collective."""
-        from rodfem.analysis.verdict import is_stable  # analyses import the results, so this one waits until now
+        from rodfem.adaptive.verdict import is_stable  # analyses import the results, so this one waits until now
 
         return is_stable(self)
 

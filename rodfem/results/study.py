@@ -7,8 +7,8 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
+from rodfem.io import files, plot
 from rodfem.model.problem import default_comm
-from rodfem.results import files, plot
 
 FORMATS = {".txt": "text", ".csv": "csv", ".tex": "latex"}
 

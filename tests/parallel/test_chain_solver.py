@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
-from rodfem.discrete.chain import BlockMatrix, ChainSolver
-from rodfem.discrete.distribution import Distribution
+from rodfem.linalg.chain import BlockMatrix, ChainSolver
+from rodfem.linalg.distribution import Distribution
 
 COMM = MPI.COMM_WORLD
 

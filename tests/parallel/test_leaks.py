@@ -9,9 +9,9 @@ from machines import capstan
 from petsc4py import PETSc
 
 import rodfem as rf
-from rodfem.discrete import solution
-from rodfem.discrete.linear import Operator
-from rodfem.discrete.system import System
+from rodfem.core.system import System
+from rodfem.linalg.solver import Operator
+from rodfem.parts import solution
 
 LOAD = rf.Parameter(1.0)
 HEAVY = rf.Section(EI=1, GJ=1, rhoA=1)

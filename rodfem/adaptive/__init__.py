@@ -1,0 +1,1 @@
+"""Solutions on meshes that are refined until they meet a tolerance."""

@@ -1,0 +1,1 @@
+"""Unknowns, terms, components and their system. Nothing here knows a rod."""

@@ -1,1 +1,0 @@
-"""Mesh, unknowns, assembly and the linear solver."""

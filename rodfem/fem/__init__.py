@@ -1,0 +1,1 @@
+"""Meshes, the numbering of unknowns, and assembly by DOLFINx."""

@@ -1,0 +1,1 @@
+"""The user's functions of place, resolved on a mesh."""

@@ -1,0 +1,69 @@
+"""Boundary layers: where a taut rod is held or loaded, it bends within `√(EI/T)`."""
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, dot, rotate
+from rodfem.fem.mesh import Layers
+from rodfem.fem.profile import Profile
+from rodfem.fem.stations import Stations
+from rodfem.model.rod import Rod
+
+THICKEST = 1 / 32  # of the length; an even mesh resolves thicker layers as well as a graded one
+END_STEP = 1e-3  # of the length: that over which the growth of the tension from an end is measured
+
+
+def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float) -> Layers:
+    """From a rough tension, before the rod is solved. `bending` is `EI/L²`."""
+    sides = _sides(rod, stations)
+    return _layers(rod, stations, sides, np.full(len(sides), tension / bending))
+
+
+def found_layers(stations: Stations, profile: Profile) -> Layers:
+    """From a solution. The flow takes `ρA v²` from the tension that shapes the rod. Collective."""
+    rod, sides = profile.rod, _sides(profile.rod, stations)
+    s = np.array([np.nextafter(place, side * np.inf) for place, side in sides])
+    n, q, stretch, flux, C_M = profile.at(s, ["n", "q", "stretch", "momentum flux", "C_M"])
+    effective = n - flux * rotate(q, stretch)
+    # Within its layer the rod turns towards the force, so the whole force counts and not its axial part.
+    size = np.sqrt(dot(effective, effective))
+    compressed = dot(effective, rotate(q, E3)) < -0.99 * size
+    tautness = np.where(compressed, 0, size) * C_M[:2].max(axis=0) * rod.length**2
+    if not rod.closed:
+        # A free end has no tension. It grows from there by w per length, which gives a layer of ∛(EI/w).
+        ends, step = [0, -1], END_STEP * rod.length
+        (inside,) = profile.at(np.array([step, rod.length - step]), ["n"])
+        growth = np.linalg.norm(inside - n[:, ends], axis=0) / END_STEP
+        # The stiffness is taken further in, since a sharp tip has none.
+        (compliance,) = profile.at(np.array([THICKEST, 1 - THICKEST]) * rod.length, ["C_M"])
+        heaviness = growth * compliance[:2].max(axis=0) * rod.length**2
+        tautness[ends] = np.maximum(tautness[ends], heaviness ** (2 / 3))
+    return _layers(rod, stations, sides, tautness)
+
+
+def differ(first: Layers, second: Layers) -> bool:
+    """Whether the mesh for one would serve the other badly."""
+    if first.keys() != second.keys():
+        return True
+    return any(not 0.6 < thickness / second[side][0] < 1 / 0.6 for side, (thickness, _) in first.items())
+
+
+def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:
+    places = stations.corners.tolist()
+    smooth_seam = rod.closed and 0.0 not in stations.s and not rod.curve.joints
+    sides = [(s, 1) for s in places[:-1]] + [(s, -1) for s in places[1:]]
+    without_layer = (0, rod.length) if smooth_seam else stations.alongs.tips
+    return [(s, side) for s, side in sides if s not in without_layer]
+
+
+def _layers(rod: Rod, stations: Stations, sides: list[tuple[float, int]], tautness: Array) -> Layers:
+    """`tautness` is `T L²/EI`. Thicknesses come in steps, so that rounding does not move the mesh."""
+    clamped = {hold.s for hold in stations.holds if hold.axes.any()}
+    layers = {}
+    for (s, side), value in zip(sides, tautness.tolist(), strict=True):
+        thickness = 2 ** (-round(np.log2(max(value, 1.0)) + 0.01) / 2)
+        if thickness < THICKEST:
+            # At a pin or a free end only the curvature jumps, and not the tangent.
+            mild = not rod.closed and s in (0, rod.length) and s not in clamped
+            share = (0.25 if mild else 0.6) * min(1, np.log2(THICKEST / thickness) / 3)
+            layers[s, side] = (max(thickness, 1e-11) * rod.length, share)
+    return layers

@@ -1,0 +1,197 @@
+"""The numbering of a rank's unknowns: along its cells, then those of its stations, supports and machine."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from rodfem.algebra import Array, product, pure, unrotate
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.stations import Hold, Stations
+from rodfem.forms.fields import (
+    AT_GAUSS_POINTS,
+    AT_NODES,
+    AT_STATION,
+    AT_SUPPORT,
+    AT_VERTICES,
+    count,
+    gauss_rule,
+    layout,
+    lobatto_rule,
+)
+from rodfem.linalg.chain import Group, joined_ids
+from rodfem.linalg.distribution import Distribution
+from rodfem.model.machine import Machine
+from rodfem.model.problem import Problem
+
+FILLING = ("n", "P", "M", "multiplier", "r")  # from the unknown whose elimination fills the factors most to the least
+
+
+class Space:
+    """Attributes:
+    index: For each unknown by name, its places in a vector, indexed (component, cell or station, point).
+    groups: The blocks of the matrix: first the cells, then each station and each support of this rank.
+    station_group, support_group: The numbers of those groups, by arclength.
+    embedding: For a plane problem, the matrix that gives each unknown all its components.
+    """
+
+    def __init__(self, problem: Problem, mesh: Mesh, stations: Stations) -> None:
+        rod = problem.rod
+        self.rod, self.mesh, self.degree, self.planar = rod, mesh, mesh.degree, problem.plane is not None
+        self.origin = rod.curve.position(np.array(0.0))
+        self.nodes, self.gauss_points = (mesh.points(rule(mesh.degree)[0]) for rule in (lobatto_rule, gauss_rule))
+        self.index: dict[str, Array] = {}
+        self.read_references()
+        self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
+        self.viscous = rod.section.damping.may_be_nonzero
+        self._per_vertex = count(AT_NODES + AT_VERTICES * self.viscous, self.planar)
+        size, shared, slots, ghost = self._number_cells()
+        size = self._number_stations(stations, size)
+        self.point_groups = self.groups[1:]
+        cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
+        self.distribution = Distribution(mesh.comm, size, shared, slots, ghost, cuts * self._per_vertex)
+        self.size = self._number_scalars(problem.machine, size)
+
+    def _number_cells(self) -> tuple[int, Array, Array, Array]:
+        mesh, degree, closed, per_vertex = self.mesh, self.degree, self.rod.closed, self._per_vertex
+        cells, rank = mesh.last - mesh.first, mesh.comm.rank
+        per_node, per_point = count(AT_NODES, self.planar), count(AT_GAUSS_POINTS, self.planar)
+        stride, vertex = degree * (per_node + per_point) + per_vertex - per_node, np.arange(per_vertex)
+        # Basix puts both vertices first. Here the second follows the inside, as the first of the next cell.
+        node, upwind = np.split(vertex, [per_node])
+        inside = per_vertex + _numbers_inside(degree, self.planar)
+        in_cell = np.concatenate([node, stride + node, inside, upwind, stride + upwind])
+        ids = np.add.outer(stride * np.arange(cells), in_cell, dtype=np.int32, casting="unsafe")
+        wraps = closed and mesh.pieces == 1
+        if wraps:
+            ids[-1:] %= cells * stride
+        self.groups: list[Group] = [(ids, np.arange(cells) + 0.5)]
+        self.nodal_entries = nodal = (degree + 1) * per_node
+        self.gauss_entries = slice(nodal, nodal + degree * per_point)
+        self._name(AT_NODES, ids[:, :nodal].reshape(cells, degree + 1, per_node))
+        self._name(AT_GAUSS_POINTS, ids[:, self.gauss_entries].reshape(cells, degree, per_point))
+        self._name(AT_VERTICES, ids[:, self.gauss_entries.stop :].reshape(cells, 2 * self.viscous, per_point))
+
+        cuts = []  # the local start, the number of the cut, and whether the next rank owns it
+        if cells and mesh.pieces > 1:
+            if rank > 0 or closed:
+                cuts.append((0, (rank - 1) % mesh.pieces, False))
+            if rank < mesh.pieces - 1 or closed:
+                cuts.append((cells * stride, rank, True))
+        start, number, ghost = np.array(cuts, dtype=int).reshape(-1, 3, 1).transpose(1, 0, 2)
+        size = cells * stride + (per_vertex if cells and not wraps else 0)
+        return size, (start + vertex).ravel(), (per_vertex * number + vertex).ravel(), np.repeat(ghost == 1, per_vertex)
+
+    def _number_stations(self, stations: Stations, size: int) -> int:
+        mesh, supported = self.mesh, {hold.s for hold in stations.holds}
+        width = count(AT_STATION, self.planar)
+        self.station_group: dict[float, int] = {}
+        self.support_group: dict[float, int] = {}
+        own: dict[tuple[str, ...], list[Array]] = {AT_STATION: [], AT_SUPPORT: []}
+        for s, cell in zip(stations.s, (mesh.cell_at(np.array(stations.s)) - mesh.first).tolist(), strict=True):
+            if not 0 <= cell < mesh.last - mesh.first:
+                continue
+            end = int(s == self.rod.length)
+            ids = np.append(self.index["r"][:, cell, end], self.index["P"][:, cell, end])
+            for names, numbers in ((AT_STATION, self.station_group), (AT_SUPPORT, self.support_group))[
+                : 1 + (s in supported)
+            ]:
+                own[names].append(size + np.arange(width))
+                ids, size, numbers[s] = np.append(ids, own[names][-1]), size + width, len(self.groups)
+                self.groups.append((ids[None], np.array([cell + end])))
+        for kind, rows in own.items():
+            self._name(kind, np.array(rows, dtype=int).reshape(-1, 1, width))
+        return size
+
+    def _number_scalars(self, machine: Machine, size: int) -> int:
+        """Every rank has them last, and every cell has them all."""
+        scalars = self.index["scalars"] = size + np.arange(machine.scalars, dtype=np.int32)
+        self.index["speed"], self.index["spins"] = scalars[: machine.driven], scalars[list(machine.spins.values())]
+        self.index["speeds"] = np.append(self.index["speed"], self.index["spins"])
+        self.index["shifts"] = scalars[list(machine.shifts.values())]
+        if machine.scalars:
+            ids, places = self.groups[0]
+            self.groups[0] = np.hstack([ids, np.tile(scalars, (len(ids), 1))]), places
+            self.groups += [(scalars[None], np.zeros(1))] * (not len(ids))  # the solver knows unknowns by their blocks
+            self.distribution = self.distribution.bordered(machine.scalars)
+        return size + machine.scalars
+
+    def _name(self, names: tuple[str, ...], ids: Array) -> None:
+        for name, slots in layout(names, self.planar).items():
+            self.index[name] = ids[:, :, slots.start : slots.stop].transpose(2, 0, 1)
+
+    def _embedding(self, normal: Array, stations: Stations) -> dict[str, Array]:
+        directions, axes = stations.bases
+        return {
+            **dict.fromkeys(("r", "n", "n_upwind", "point_force"), directions),
+            "P": np.column_stack([(1, 0, 0, 0), pure(normal)]),
+            **dict.fromkeys(("M", "M_upwind"), unrotate(self.rod.frames(np.array(0.0)), normal)[:, None]),
+            "point_moment": axes,
+        }
+
+    @cached_property
+    def ids(self) -> Array:
+        """Those of all groups, one after the other."""
+        return joined_ids([ids for ids, _ in self.groups])
+
+    def get(self, x: Array, name: str) -> Array:
+        """An unknown with all its components. Positions are from the `origin`."""
+        return self.embed(name, x[self.index[name]])
+
+    def embed(self, name: str, stored: Array) -> Array:
+        return _applied(self.embedding[name], stored) if name in self.embedding else stored
+
+    def put(self, x: Array, name: str, values: Array) -> None:
+        x[self.index[name]] = _applied(self.embedding[name].T, values) if name in self.embedding else values
+
+    def at_support(self, x: Array, hold: Hold) -> tuple[Array, Array, Array, Array]:
+        """`r`, `P` and the reaction's force and moment at a support of this rank."""
+        stored = x[self.groups[self.support_group[hold.s]][0][0]]
+        part = {
+            name: stored[slots] for name, slots in layout(("r", "P", *AT_STATION, *AT_SUPPORT), self.planar).items()
+        }
+        reaction = part["reaction_force"] @ hold.directions, part["reaction_moment"] @ hold.axes
+        return self.embed("r", part["r"]), self.embed("P", part["P"]), *reaction
+
+    def filled(self, values: dict[str, float]) -> Array:
+        """A vector with one number for all entries of each named unknown, and zero elsewhere."""
+        x = np.zeros(self.size)
+        for name, value in values.items():
+            x[self.index[name]] = value
+        return x
+
+    def normalise(self, x: Array) -> Array:
+        """Give the nodal quaternions unit length, in place."""
+        P = x[self.index["P"]]
+        x[self.index["P"]] = P / np.sqrt((P * P).sum(axis=0))
+        return x
+
+    @cached_property
+    def node_shares(self) -> Array:
+        """For each entry at a node, the fraction of the rod's length that the node stands for."""
+        shares, first = np.zeros(self.size), self.index["r"][0]
+        weights = np.outer(np.diff(self.mesh.local) / self.rod.length, lobatto_rule(self.degree)[1])
+        np.add.at(shares, first.ravel(), weights.ravel())
+        self.distribution.add_shares(shares)
+        shares[self.index["r"]] = shares[self.index["P"]] = shares[first]
+        return shares
+
+    def frames(self, x: Array) -> Array:
+        """The quaternions at the nodes."""
+        return product(self.get(x, "P"), self.node_references)
+
+    def read_references(self) -> None:
+        self.node_references = self.rod.reference_frames(self.nodes)
+
+
+@cache
+def _numbers_inside(degree: int, planar: bool) -> Array:
+    """For the entries of a cell that are at no vertex. The solver eliminates from the highest number down."""
+    ranks = [
+        np.tile([FILLING.index(name) for name, slots in layout(names, planar).items() for _ in slots], points)
+        for names, points in ((AT_NODES, degree - 1), (AT_GAUSS_POINTS, degree))
+    ]
+    return np.argsort(np.argsort(np.concatenate(ranks), kind="stable"))
+
+
+def _applied(matrix: Array, vectors: Array) -> Array:
+    return (matrix @ vectors.reshape(len(vectors), vectors[0].size)).reshape(len(matrix), *vectors.shape[1:])

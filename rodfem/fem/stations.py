@@ -1,0 +1,121 @@
+"""Stations, the vertices at which something acts, and supports with their values read."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rodfem.algebra import Array, exponential, product
+from rodfem.errors import InputError
+from rodfem.fem.functions.survey import Alongs
+from rodfem.fem.mesh import Layers, Mesh, first_mesh, merge, nearest, with_wakes
+from rodfem.model.place import arclength
+from rodfem.model.problem import Problem
+from rodfem.model.shapes import NEARLY_TANGENT
+from rodfem.model.supports import Support
+from rodfem.values.readings import as_read
+
+
+@dataclass
+class Hold:
+    """A support at one time. It moves from `start_position` and `start_rotation` to its target."""
+
+    support: Support
+    s: float
+    position: Array
+    rotation: Array
+    start_position: Array
+    start_rotation: Array
+    drawn_frame: Array
+    directions: Array  # orthonormal rows that are held, padded with zero rows
+    axes: Array
+
+    @property
+    def moves(self) -> bool:
+        return bool((self.position != self.start_position).any() or (self.rotation != self.start_rotation).any())
+
+    def reread(self) -> "Hold":
+        position = self.position if self.support.position is None else self.support.position()
+        return replace(self, position=position, rotation=self.support.rotation())
+
+    def target(self, fraction: float) -> tuple[Array, Array]:
+        """The position and the frame, part of the way."""
+        rotation = self.rotation + (1 - fraction) * (self.start_rotation - self.rotation)
+        position = self.position + (1 - fraction) * (self.start_position - self.position)
+        return position, product(exponential(rotation), self.drawn_frame) if rotation.any() else self.drawn_frame
+
+
+class Stations:
+    """The same on every rank.
+
+    Args:
+        alongs: The survey of the problem's functions of arclength, if there is one already.
+
+    Attributes:
+        corners: The ends, the joints of the curve, and the places of supports and point loads.
+        places: All arclengths that must be vertices: those, and the breaks of the `alongs`.
+        s: Those that are stations.
+        place_of: The arclength of each support and point load, by its `id`.
+    """
+
+    def __init__(self, problem: Problem, alongs: Alongs | None = None) -> None:
+        rod, items = problem.rod, problem.placed
+        asked = np.array([arclength(as_read(item).at, rod.length, rod.closed) for item in items])
+        self.alongs = alongs or Alongs(problem, rod.length)
+        self.corners = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
+        self.places = merge(self.corners, self.alongs.breaks, rod.length)
+        self.place_of = dict(zip(map(id, items), nearest(self.corners, asked).tolist(), strict=True))
+        self.s = sorted({*self.place_of.values(), *(() if rod.closed else (0.0, rod.length))})
+        self.bases = _bases(problem.plane)
+        holds = (self._hold(problem, support) for support in problem.supports)
+        self.holds = sorted(holds, key=lambda hold: hold.s)
+        for first, second in zip(self.holds, self.holds[1:], strict=False):
+            if first.s == second.s:
+                raise InputError(
+                    f"{first.support} and {second.support} are at the same place, so their reactions are not "
+                    f"determined: keep one{'; the end of a loop is its start' * rod.closed}"
+                )
+
+    def first_mesh(self, problem: Problem, layers: Layers, tol: float) -> Mesh:
+        """The user's, or one to adapt that resolves the `alongs` already. Not collective."""
+        mesh = first_mesh(problem, self.places, layers, tol)
+        if problem.rod.cells is not None:
+            return mesh
+        return self.alongs.resolving(with_wakes(problem, mesh, self.corners, tol), tol)
+
+    def reread(self, problem: Problem) -> "Stations":
+        """The same stations, with the present values of the supports."""
+        values = (value for support in problem.supports for value in (support.position, support.rotation))
+        if all(value is None or value.fixed is not None for value in (problem.rod.twist, *values)):
+            return self
+        stations = copy(self)
+        if problem.rod.twist.fixed is None:
+            stations.holds = [self._hold(problem, hold.support) for hold in self.holds]
+        else:
+            stations.holds = [hold.reread() for hold in self.holds]
+        return stations
+
+    def _hold(self, problem: Problem, support: Support) -> Hold:
+        s = np.array(self.place_of[id(support)])
+        drawn = problem.rod.curve.position(s)
+        position = drawn if support.position is None else support.position()
+        directions, axes = map(_held, (support.free_directions, support.free_axes), self.bases)
+        rotation, frame = support.rotation(), problem.rod.frames(s)
+        return Hold(support, float(s), position, rotation, drawn, np.zeros(3), frame, directions, axes)
+
+
+def _bases(plane: Array | None) -> tuple[Array, Array]:
+    """The directions of motion and the axes of rotation that a problem has, as columns."""
+    if plane is None:
+        return np.eye(3), np.eye(3)
+    return np.linalg.svd(plane[None])[2][1:].T, plane[:, None]
+
+
+def _held(free: Array, basis: Array) -> Array:
+    """Orthonormal rows that, within the basis, are normal to all that is free."""
+    if not len(free):
+        return basis.T
+    _, strengths, rows = np.linalg.svd(basis - free.T @ (free @ basis))
+    # A plane may come from rounded points. What is free within that rounding of it must not lock.
+    least = 1e-9 if basis.shape[1] == 3 else 2 * NEARLY_TANGENT
+    return (strengths > least)[:, None] * rows @ basis.T

@@ -1,0 +1,158 @@
+"""Terms of the residual with their Jacobians, built and compiled once per process and structure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import ufl
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+from rodfem.fem.assembly import Assembler, Kernel, Piece, compile_kernel
+from rodfem.fem.mesh import DEFAULT_DEGREE
+from rodfem.forms.fields import CellFields, Fields, cell_fields, point_fields
+from rodfem.forms.stress import stress_of
+from rodfem.model.loads import Load
+from rodfem.values.checks import Immutable
+from rodfem.values.quantity import Quantity
+
+
+class CompiledTerm:
+    """A weighted form `F(z, z_t, z_tt)` and `a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, or a bilinear form alone."""
+
+    def __init__(self, form: Any, fields: Fields, name: str = "load", differentiated: bool = True) -> None:
+        self.form, self.fields, self.name = fields.constant("weight") * form, fields, name
+        self._unweighted, self._differentiated = form, differentiated
+
+    def reads(self, name: str) -> bool:
+        return any(symbol is self.fields.symbols.get(name) for symbol in self.form.coefficients())
+
+    @cached_property
+    def residual(self) -> Kernel | None:
+        return compile_kernel(self.form, self.fields) if len(self.form.arguments()) == 1 else None
+
+    @cached_property
+    def stress(self) -> "CompiledTerm | None":
+        """For a load along the rod, the term of its share in the resultants, if it has one."""
+        assert isinstance(self.fields, CellFields)
+        form = stress_of(self._unweighted, self.fields)
+        return None if form is None else CompiledTerm(form, self.fields, differentiated=False)
+
+    @cached_property
+    def jacobian(self) -> Kernel | None:
+        fields, form = self.fields, self.form
+        if not self._differentiated:
+            return None
+        if len(form.arguments()) == 2:
+            return compile_kernel(form, fields)
+        unknowns = (fields.z, fields.z_t, fields.z_tt)
+        parts = [
+            ufl.derivative(fields.constant("a", 3)[i] * form if fields.dynamic else form, z, fields.trial)
+            for i, z in enumerate(unknowns[: 3 if fields.dynamic else 1])
+            if z in form.coefficients()
+        ]
+        return compile_kernel(sum(parts[1:], parts[0]), fields) if parts else None
+
+
+@cache
+def built_in(effect: Callable[[Any], Any], fields: Fields) -> CompiledTerm:
+    return CompiledTerm(effect(fields), fields, effect.__name__)
+
+
+_loads: dict[Any, CompiledTerm] = {}
+_built_in_loads: dict[Any, tuple[CompiledTerm, dict[str, str]]] = {}
+
+
+def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
+    """The term of a load, and its values by the names of their symbols.
+
+    The expression identifies the term, not the class: a number that a load writes into its UFL then
+    costs a compilation, but is never stale.
+    """
+    if not _is_built_in(load):
+        return _from_expression(load, fields, rotary)
+    # A built-in load writes none, so its expression need not be built again.
+    own = {name: value for name, value in vars(load).items() if name != "at"}
+    key = (type(load), fields, rotary, *(v.spatial if isinstance(v, Quantity) else v for v in own.values()))
+    if key not in _built_in_loads:
+        compiled, values = _from_expression(load, fields, rotary)
+        attributes = {id(value): name for name, value in own.items()}
+        _built_in_loads[key] = compiled, {symbol: attributes[id(value)] for symbol, value in values.items()}
+    compiled, names = _built_in_loads[key]
+    return compiled, {symbol: own[name] for symbol, name in names.items()}
+
+
+def values_of(load: Load) -> list[Quantity]:
+    """Those of a user's own load are found from its form, since they need not be attributes."""
+    if _is_built_in(load):
+        return [value for value in vars(load).values() if isinstance(value, Quantity)]
+    # Any fields will do to see what it asks for.
+    fields = cell_fields(DEFAULT_DEGREE, False, False, 0, True) if load.at is None else point_fields(False, True, False)
+    fields.values, fields.rotary = [], True
+    _virtual_work(load, fields)
+    return fields.values
+
+
+def _is_built_in(load: Load) -> bool:
+    return type(load).__module__.startswith("rodfem.") and isinstance(load, Immutable)
+
+
+def _virtual_work(load: Load, fields: Fields) -> Any:
+    try:
+        return -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
+    except InputError as error:
+        raise InputError(f"{load}: {error}") from error
+    except Exception as error:
+        raise InputError(f"{load} did not give a UFL form: {error!r}") from error
+
+
+def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
+    fields.values, fields.rotary = [], rotary
+    form = _virtual_work(load, fields)
+    if form.arguments() != (fields.test,):
+        raise InputError(f"{load} does no virtual work: give it a force, a moment or an energy")
+    key = (fields, form.signature(), form.coefficients(), tuple(form.constants()))
+    if key not in _loads:
+        _loads[key] = CompiledTerm(form, fields)
+    return _loads[key], {f"value {i} {value.size}": value for i, value in enumerate(fields.values)}
+
+
+class Term:
+    """A compiled term with its data, on one group of blocks. With no piece it belongs to other ranks.
+
+    Its kernels are compiled at once, where a failure can reach every rank. Their data is packed on first use.
+    """
+
+    def __init__(
+        self, compiled: CompiledTerm, piece: Piece | None, group: int, ids: Array, data: dict[str, Any]
+    ) -> None:
+        self.compiled, self.group, self._piece, self._ids, self.data = compiled, group, piece, ids, data
+        self._kernels = (compiled.residual, compiled.jacobian)
+        self._assemblers: dict[int, Assembler] = {}
+
+    def update(self, data: Mapping[str, Any]) -> None:
+        self.data.update(data)
+        for assembler in self._assemblers.values():
+            assembler.update(data)
+
+    def _assembler(self, rank: int) -> Assembler | None:
+        """That of the residual (1) or the Jacobian (2), if this rank has a part of it."""
+        if rank not in self._assemblers and (kernel := self._kernels[rank - 1]) and self._piece:
+            self._assemblers[rank] = Assembler(kernel, self._piece, self._ids)
+            self._assemblers[rank].fill(self.data)
+        return self._assemblers.get(rank)
+
+    def stress(self) -> "Term":
+        """The term of its share in the resultants, with the data that it has now."""
+        assert self.compiled.stress is not None
+        return Term(self.compiled.stress, self._piece, self.group, self._ids, self.data)
+
+    @property
+    def residual(self) -> Assembler | None:
+        return self._assembler(1)
+
+    def add(self, blocks: Array, states: Sequence[Array], factors: Mapping[str, Any], run: int | None) -> None:
+        """Add the residual to blocks of vectors, or the Jacobian to blocks of matrices."""
+        if assembler := self._assembler(blocks.ndim - 1):
+            assembler.update(factors)
+            assembler.add(blocks.reshape(-1), states, run)

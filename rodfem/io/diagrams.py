@@ -1,0 +1,104 @@
+"""Diagrams of a path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+from rodfem.io.plot import new_axes
+
+if TYPE_CHECKING:
+    from rodfem.results.path import Path
+    from rodfem.results.state import State
+
+MARKERS = {"fold": "D", "divergence": "s", "flutter": "*", "restabilisation": "o"}
+
+
+def campbell(path: Path, ax: Any) -> Any:
+    ax = _mode_axes(path, ax)
+    for i, roots in enumerate(path.eigenvalues.T):
+        ax.plot(path.values, roots.imag, color=f"C{i}")
+    unstable = [(a, b) for a, b, stable in _segments(path) if not stable]
+    for i, (start, end) in enumerate(unstable):
+        ax.axvspan(start[0], end[0], color="mistyrose", linewidth=0, label=None if i else "unstable", zorder=0)
+    _finish(ax, path, [(event.value, event.frequency) for event in path.events])
+    ax.set(xlabel=_text(path.parameter.name), ylabel="circular frequency")
+    return ax.figure
+
+
+def root_locus(path: Path, ax: Any) -> Any:
+    ax = _mode_axes(path, ax)
+    roots, values = path.eigenvalues, np.broadcast_to(path.values[:, None], path.eigenvalues.shape)
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.plot(roots.real, roots.imag, color="0.8", zorder=1)
+    ax.figure.colorbar(ax.scatter(roots.real, roots.imag, c=values, s=14, zorder=2), label=_text(path.parameter.name))
+    _finish(ax, path, [(0, event.frequency) for event in path.events])
+    least = 0.01 * np.nanmax(np.abs(roots))  # so that undamped roots do not show their rounding errors
+    left, right = ax.get_xlim()
+    ax.set(xlabel="growth rate, Re λ", ylabel="circular frequency, Im λ", xlim=(min(left, -least), max(right, least)))
+    return ax.figure
+
+
+def bifurcation(path: Path, measure: Callable[[State], float] | None, label: str, ax: Any) -> Any:
+    if measure is None:
+        s = np.linspace(0, path.states[0].length, 101)
+        start, label = path.states[0].position(s), label or "largest displacement"
+
+        def measure(state: State) -> float:
+            return float(np.linalg.norm(state.position(s) - start, axis=1).max())
+
+    ax = ax or new_axes()
+    shown = {line.get_label() for line in ax.lines}
+    runs: list[tuple[bool, list[tuple[float, float]]]] = []
+    for start_point, end_point, stable in _segments(path):
+        if not runs or runs[-1][0] != stable:
+            runs.append((stable, [(start_point[0], measure(start_point[1]))]))
+        runs[-1][1].append((end_point[0], measure(end_point[1])))
+    for stable, points in runs:
+        name = "stable" if stable else "unstable"
+        ax.plot(*np.transpose(points), "C0-" if stable else "C3--", label=None if name in shown else name)
+        shown.add(name)
+    _finish(ax, path, [(event.value, measure(event.state)) for event in path.events])
+    ax.set(xlabel=_text(path.parameter.name), ylabel=_text(label))
+    return ax.figure
+
+
+def _segments(path: Path) -> list[tuple[tuple[float, State], tuple[float, State], bool]]:
+    """From each state or event to the next, with the stability between them."""
+    points = [
+        (float(i), value, state, stable)
+        for i, (value, state, stable) in enumerate(zip(path.values, path.states, path.stable, strict=True))
+    ]
+    points += [(event.after + 0.5, event.value, event.state, event.stable) for event in path.events]
+    points.sort(key=lambda point: point[0])
+    segments = []
+    for (_, value, state, stable), (place, next_value, next_state, next_stable) in pairwise(points):
+        at_event = place != int(place)
+        segments.append(((value, state), (next_value, next_state), bool(stable if at_event else next_stable)))
+    return segments
+
+
+def _mode_axes(path: Path, ax: Any) -> Any:
+    if not path.eigenvalues.size:
+        raise InputError("there are no modes to draw, since the model has no mass")
+    return ax or new_axes()
+
+
+def _finish(ax: Any, path: Path, places: Sequence[tuple[float, float]] | Array) -> None:
+    shown = {line.get_label() for line in ax.lines}
+    for kind, marker in MARKERS.items():
+        if points := [place for place, event in zip(places, path.events, strict=True) if event.kind == kind]:
+            style = {"color": "black", "markersize": 11 if marker == "*" else 6, "zorder": 3}
+            ax.plot(*np.transpose(points), marker, label=None if kind in shown else kind, **style)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5)
+
+
+def _text(given: str) -> str:
+    """A user's text as it is, and not as mathematics."""
+    return str(given).replace("$", r"\$")

@@ -1,0 +1,1 @@
+"""Block matrices and their solvers, on any number of ranks."""

@@ -1,0 +1,1 @@
+"""A component for each thing in a problem."""

@@ -1,0 +1,196 @@
+"""Refuses problems that have no steady state, or no single one, and names the cause."""
+
+from dataclasses import replace
+from itertools import pairwise, product
+
+import numpy as np
+
+from rodfem.algebra import Array, unrotate
+from rodfem.core.system import System
+from rodfem.errors import InputError, on_every_rank
+from rodfem.fem.stations import Hold
+from rodfem.forms.fields import gauss_rule
+from rodfem.model.section import is_isotropic
+
+TAUT = 1e-12  # relative slack that rounding could have made
+
+
+def check_steady(system: System) -> float:
+    """Raise on every rank, or return the tension that the supports impose by stretching. Collective."""
+    extremes = _extremes(system)
+    with on_every_rank(system.problem.comm):
+        if system.flow.speeds.any():
+            _check_flow(system, extremes)
+        _check_wave_speed(system, extremes)
+        if system.problem.machine:
+            _check_machine(system, extremes["C_N"][1, 2] > 0)
+    return check_model(system, system.flow.speeds.any())
+
+
+def check_model(system: System, flows: bool) -> float:
+    """The part of `check_steady` that holds for any motion."""
+    with on_every_rank(system.problem.comm):
+        _check_resolution(system)
+        if system.problem.plane is not None:
+            _check_plane(system, system.problem.plane)
+        if flows:
+            _check_joints(system)
+    return _check_spans(system)
+
+
+def check_travel(system: System) -> None:
+    """A belt that pulleys drive must be the same all along, since only its nominal travel is known. Collective."""
+    if system.problem.machine.driven:
+        _check_uniform(system, _extremes(system), "the pulleys drive the belt, and")
+
+
+def _check_joints(system: System) -> None:
+    rod, moving = system.problem.rod, "material moves along the rod, and"
+    if rod.curve.kinks:
+        raise InputError(
+            f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it, which has no steady state and "
+            "which the mesh cannot follow. Draw a smooth curve, or set no speed"
+        )
+    curved = np.abs(system.data["u0"][:2]).max(initial=0) * rod.length > 1e-9
+    period = 2 * np.pi if curved else 0 if is_isotropic(system.data) else np.pi
+    if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
+        raise InputError(
+            f"{moving} the sections do not match where the loop closes, so that joint would travel. "
+            f"Make the twist a multiple of {'2π' if curved else 'π'}, or set no speed"
+        )
+
+
+def _extremes(system: System) -> dict[str, Array]:
+    """The least and the largest value of each component of each property, along the whole rod."""
+    signs, data = np.array([[-1], [1]]), system.data
+    return {
+        name: signs * system.distribution.max(np.array([-data[name], data[name]]).max(axis=(2, 3), initial=-np.inf))
+        for name in ("C_N", "C_M", "rhoA", "J", "u0")
+    }
+
+
+def _check_resolution(system: System) -> None:
+    rod, mesh = system.problem.rod, system.space.mesh
+    rate = np.linalg.norm(rod.curvature(system.space.gauss_points), axis=0)
+    turning = (rate @ gauss_rule(mesh.degree)[1] * np.diff(mesh.local)).max(initial=0)
+    if turning > min(0.9 * mesh.degree, 2.01) * np.pi:
+        raise InputError(
+            f"the drawn rod turns by {turning:.3g} radians within one cell of degree {mesh.degree}: "
+            f"give it about {int(np.ceil(2 * mesh.cells * turning / mesh.degree))} cells or more"
+        )
+
+
+def _check_flow(system: System, extremes: dict[str, Array]) -> None:
+    inlet, outlet = system.flow.speeds
+    if inlet != outlet:
+        raise InputError(f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length")
+    _check_uniform(system, extremes, "there is no steady state, since material moves along the rod and")
+
+
+def _check_uniform(system: System, extremes: dict[str, Array], moving: str) -> None:
+    for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
+        least, most = extremes[name]
+        if (most - least > 1e-12 * most).any():
+            raise InputError(
+                f"{moving} its section varies along it ({what}), so the variation would travel. "
+                "Make the section uniform, or set no speed"
+            )
+    least, most = extremes["u0"] * system.problem.rod.length
+    if (most - least).max() > 1e-9 * max(1, np.abs(most).max()):
+        raise InputError(
+            f"{moving} its natural curvature varies along it, so the variation would travel with it. "
+            'Use natural="straight" or constant curvatures, or set no speed'
+        )
+
+
+def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
+    flux, compliance = system.flow.carried(extremes["rhoA"][1, 0], system.flow.speeds[0], 2), extremes["C_N"][1, 2]
+    if flux * compliance >= 1:
+        raise InputError(
+            f"there is no steady state: the momentum flux rhoA v² = {flux:g} reaches EA = {1 / compliance:g}, so the "
+            "rod would stretch without bound. Keep the speed below that of axial waves"
+        )
+
+
+def _check_machine(system: System, extensible: bool) -> None:
+    machine, rod = system.problem.machine, system.problem.rod
+    if machine.driven and not machine.drivers:
+        raise InputError("torques alone do not set the steady speed of a belt: give one pulley its omega")
+    taut = rod.curve.stretch > 1 + (-TAUT if rod.curve.taut else 1e-6)
+    if rod.closed and taut and len(machine.pulleys) > 1 and not (extensible or machine.shifts):
+        raise InputError("nothing sets the tension of an inextensible belt: give it a finite EA, or a tensioner")
+    for hold, obstacle in product(system.stations.holds, machine.obstacles):
+        fixed = not (len(hold.support.free_directions) or obstacle.tensioner)
+        if fixed and (depth := obstacle.depth_of(hold.position)) > 1e-6 * rod.length:
+            raise InputError(f"{hold.support} cannot be met: it holds the rod {depth:.3g} deep inside {obstacle}")
+
+
+def _check_plane(system: System, normal: Array) -> None:
+    rod, space, data = system.problem.rod, system.space, system.data
+    axis, tolerance = space.embedding["M"][:, 0], 1e-7
+    if np.abs(unrotate(data["Q0"], normal).T - axis).max(initial=abs(axis[2])) > tolerance or (
+        np.abs(unrotate(rod.frames(space.gauss_points), normal).T - axis).max(initial=0) > tolerance
+    ):
+        raise InputError("a plane problem must be drawn without twist, in a plane whose normal is `plane`")
+    if not is_isotropic(data) and np.abs(axis[:2]).min() > tolerance:
+        raise InputError("in a plane problem, d1 must lie in the plane or along its normal")
+    if np.abs(np.cross(data["u0"].T, axis)).max(initial=0) * rod.length > 1e-5:
+        raise InputError("in a plane problem, the natural curvature must be about the normal of the plane")
+    for hold in system.stations.holds:
+        offset = (hold.position - space.origin) @ normal / rod.length
+        if max(abs(offset), np.linalg.norm(np.cross(hold.rotation, normal))) > tolerance:
+            raise InputError(f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem")
+
+
+def _check_spans(system: System) -> float:
+    """Compare the distance between supports with the length of rod between them."""
+    rod, holds, mesh = system.problem.rod, system.stations.holds, system.space.mesh
+    if len(holds) < 2:
+        return 0.0
+    per_cell = system.data["C_N"][2].mean(axis=1) * np.diff(mesh.local)
+    running = np.interp([*(hold.s for hold in holds), rod.length], mesh.local, np.append(0, np.cumsum(per_cell)))
+    *compliance, total = system.distribution.sum(running)
+    tension = 0.0
+    for i, first in enumerate(holds):
+        for j in range(i + 1, i + len(holds) if rod.closed else len(holds)):
+            lap, second = divmod(j, len(holds))
+            length = holds[second].s - first.s + lap * rod.length
+            give = compliance[second] - compliance[i] + lap * total
+            span = _distance(first, holds[second])
+            if give > 0:
+                tension = max(tension, (span - length) / give)
+            else:
+                _check_inextensible_span(first, holds[second], span, length)
+            if not len(holds[second].support.free_directions):
+                break  # a span past a fixed support is no tighter than its parts
+    return tension
+
+
+def starts_taut(system: System) -> bool:
+    """Whether the drawing holds an inextensible span straight, so that its tension starts undetermined."""
+    holds, extensible = system.stations.holds, system.distribution.max(system.data["C_N"][2].max(initial=0))
+    drawn = [replace(hold, position=hold.start_position) for hold in holds]
+    spans = pairwise(drawn)
+    return not extensible and any(_distance(a, b) > (b.s - a.s) * (1 - 1e-6) for a, b in spans)
+
+
+def _distance(first: Hold, second: Hold) -> float:
+    """The least distance between the places that two supports allow."""
+    free = np.vstack([hold.support.free_directions for hold in (first, second)]).T
+    chord = second.position - first.position
+    return float(np.linalg.norm(chord - free @ np.linalg.lstsq(free, chord, rcond=1e-9)[0] if free.size else chord))
+
+
+def _check_inextensible_span(first: Hold, second: Hold, span: float, length: float) -> None:
+    rounding = TAUT * length + 1e-15 * np.abs(first.position).max()
+    if span > length + rounding:
+        raise InputError(
+            f"{first.support} and {second.support} cannot be met: they are {span:.10g} apart, and the inextensible "
+            f"rod between them is {length:.10g} long. Move them closer, lengthen the rod, or give it a finite EA"
+        )
+    if span >= length - rounding:
+        raise InputError(
+            f"the tension between {first.support} and {second.support} is not determined, since the rod is "
+            "inextensible and is held straight. Give it a finite EA, or let one support slide along the rod "
+            "(slides=...) and pull there with a Force"
+        )

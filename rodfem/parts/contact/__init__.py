@@ -1,0 +1,1 @@
+"""Planes and pulleys, with friction."""

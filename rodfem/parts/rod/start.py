@@ -1,0 +1,81 @@
+"""First values of the unknowns: from the drawing, from a curve, or from a state on any mesh."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, rotate, unrotate
+from rodfem.core.system import System
+from rodfem.errors import InputError
+from rodfem.fem.profile import Profile
+from rodfem.model.curve import Curve
+from rodfem.model.rod import Rod, frame_gap
+
+
+def _unknowns(system: System, r: Array, q: Array, U: Array) -> Array:
+    space, data = system.space, system.data
+    x = np.zeros(space.size)
+    space.put(x, "r", r - space.origin[:, None, None])
+    space.put(x, "P", product(q, conjugate(space.node_references)))
+    space.put(x, "M", (U - data["u0"]) / np.where(data["C_M"] > 0, data["C_M"], np.inf))
+    return system.distribution.from_owned(space.normalise(x)[system.distribution.owned])
+
+
+def drawn(system: System) -> Array:
+    rod, space = system.problem.rod, system.space
+    q = rod.frames(space.nodes)
+    x = _unknowns(system, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
+    if rod.curve.stretch != 1 and system.problem.machine:  # friction needs the strain from the start
+        compliance = np.where(system.data["C_N"][2] > 0, system.data["C_N"][2], np.inf)
+        space.put(x, "n", max(0, rod.curve.stretch - 1) / compliance * rotate(rod.frames(space.gauss_points), E3))
+    return x
+
+
+def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:
+    """The angle about the tangent by which a curve's frames must turn to meet the supports, and to close a loop."""
+    rod, stations = system.problem.rod, system.stations
+    holds = [hold for hold in stations.holds if hold.axes.any()]
+    anchors = [(hold.s, hold.target(1.0)[1], hold.rotation @ rotate(hold.drawn_frame, E3)) for hold in holds]
+    # Gaps are known only up to two turns: rounding decides whether that of a circle is 2π or −2π.
+    closing = math.remainder(rod.seam_angle - rod.total_twist - frame_gap(curve), 4 * np.pi) if rod.closed else 0.0
+    twist_rate = (rod.total_twist + closing) / rod.length
+    places: list[float] = []
+    turns = [0.0]
+    for s, frame, wound in anchors or [(0.0, rod.frames(np.array(0.0)), 0.0)]:
+        own = curve.quaternion(np.array(s * curve.length / rod.length))
+        angle = angle_about_d3(product(conjugate(own), frame)) - twist_rate * s
+        # Of the angles that give this frame, the one that keeps the twist of the drawing and of the clamps.
+        expected = turns[-1] + wound - anchors[len(places) - 1][2] if places else angle
+        turns.append(expected + (angle - expected + np.pi) % (2 * np.pi) - np.pi)
+        places.append(s)
+    own_frames = curve.directed and not holds and not rod.closed
+    period = rod.length if rod.closed else None
+    return lambda s: twist_rate * s + (not own_frames) * np.interp(s, places, turns[1:], period=period)
+
+
+def from_curve(system: System, curve: Curve) -> Array:
+    """The curve's shape, stretched to the rod's length."""
+    space, ratio, spin = system.space, curve.length / system.problem.rod.length, _spin_of_guess(system, curve)
+    q = product(curve.quaternion(ratio * space.nodes), about_d3(spin(space.nodes)))
+    U = unrotate(about_d3(spin(space.gauss_points)), ratio * curve.curvature(ratio * space.gauss_points))
+    U[2] += (np.diff(spin(space.mesh.local)) / np.diff(space.mesh.local))[:, None]
+    return _unknowns(system, curve.position(ratio * space.nodes), q, U)
+
+
+def from_profile(system: System, profile: Profile) -> Array:
+    """A solution on another mesh, or of another rod, at the same fractions of the length."""
+    rod, space, old = system.problem.rod, system.space, profile.rod
+    ratio, twisting = profile.mesh.vertices[-1] / rod.length, (rod.total_twist - old.total_twist) / rod.length
+    r, q = profile.at(ratio * space.nodes, ["r", "q"])
+    n, U = profile.at(ratio * space.gauss_points, ["n", "U"])
+    U = unrotate(about_d3(twisting * space.gauss_points), ratio * U)
+    U[2] += twisting
+    x = _unknowns(system, r, product(q, about_d3(twisting * space.nodes)), U)
+    space.put(x, "n", n)
+    return x
+
+
+def check_guess(rod: Rod, guess: Rod | Curve) -> None:
+    if guess.closed != rod.closed:
+        raise InputError(f"the rod is {'a closed loop' if rod.closed else 'open'}, and the guess is not")

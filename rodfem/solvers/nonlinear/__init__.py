@@ -1,0 +1,1 @@
+"""Equilibria, by Newton's method and by homotopy."""

@@ -1,0 +1,101 @@
+"""The equilibrium that a curve points to. A curve has positions, but no forces and no twist to speak of."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.errors import SolveError
+from rodfem.solvers.nonlinear.controls import LARGEST_STEP, CappedNewton, Relaxation, SpinningNewton
+from rodfem.solvers.nonlinear.gauged import Gauged
+from rodfem.solvers.nonlinear.newton import Control
+
+# Distances over the size of the guess.
+ON_IT, NEAR, FAR = 0.01, 0.1, 0.15
+# Springs that hold the rod to its guess, over its forces by its length. Soft ones smooth a rough guess more.
+TETHERS = (1e3, 1e5)
+
+
+def extent(system: System, x: Array) -> float:
+    """The size of a shape. That of a coil is far less than its length. Collective."""
+    positions = x[system.space.index["r"]].reshape(len(system.space.index["r"]), -1)
+    corners = system.distribution.max(np.array([positions, -positions]).max(axis=2, initial=-np.inf))
+    return float(np.linalg.norm(corners.sum(axis=0)))
+
+
+def distance(system: System, guess: Array, x: Array) -> float:
+    """The largest displacement from a guess, over its size. Collective."""
+    displacements = np.linalg.norm((x - guess)[system.space.index["r"]], axis=0)
+    return system.distribution.max(displacements.max(initial=0)) / extent(system, guess)
+
+
+def left_behind(how_far: float) -> SolveError:
+    return SolveError(
+        "the guess is near an equilibrium, but Newton's method does not converge to it, and the rod moves off by "
+        f"{how_far:.2g} of its size. Give a closer guess or more cells; or no guess, or a rougher one, to let it go"
+    )
+
+
+class Guess:
+    """All methods are collective."""
+
+    def __init__(self, system: System, scales: Scales, gauged: Gauged, x: Array, tolerance: float) -> None:
+        self._system, self._scales, self._gauged, self._tolerance = system, scales, gauged, tolerance
+        # A slender rod has no stiffness without forces: find those that suit the curve.
+        gauged.newton.linearise(x, 1.0, scales.force)
+        forces = np.nan_to_num(gauged.newton.solve_linear(system.residual(x)))
+        self._x = x - forces * (system.space.filled({"r": 1, "P": 1}) == 0)
+        self._bent = np.where(system.space.filled({"M": 1}), x, self._x)  # with the moments of its own curvature
+
+    def equilibrium(self, creep: Callable[[Array], Array]) -> Array:
+        """The one nearby, stable or not. Only a guess that is plainly none may lead to a distant one."""
+        found = self._newton(self._x)
+        if self._distance(found) < ON_IT:
+            assert found is not None
+            return found
+        least_step = np.inf
+        for stiffness in TETHERS:
+            if (held := self._tethered(stiffness)) is None:
+                continue
+            least_step = min(least_step, self._first_step(held))
+            other = self._newton(held)
+            if self._distance(other) < min(FAR, self._distance(found) / 2):
+                found = other
+            if self._distance(found) < NEAR / 2:
+                break
+        if found is None:
+            found = creep(self._x)
+        if least_step < NEAR and self._distance(found) > max(FAR, 3 * least_step):
+            raise left_behind(self._distance(found))
+        return found
+
+    def _distance(self, x: Array | None) -> float:
+        return np.inf if x is None else distance(self._system, self._x, x)
+
+    def _newton(self, x: Array) -> Array | None:
+        control = CappedNewton(self._scales, 6 * LARGEST_STEP, self._tolerance)
+        return self._gauged.newton.solve(self._system.residual, 1.0, x, control)
+
+    def _first_step(self, held: Array) -> float:
+        """How far from the guess Newton's method expects the equilibrium."""
+        self._gauged.newton.linearise(held, 1.0)
+        return self._distance(held - self._gauged.newton.solve_linear(self._system.residual(held)))
+
+    def _tethered(self, stiffness: float) -> Array | None:
+        """The rod tied to the curve by springs. It finds its twist and its forces, and cannot run away."""
+        system, scales, newton = self._system, self._scales, self._gauged.newton
+        shares = self._gauged.symmetries.metric * system.space.filled({"r": 1})
+        springs = stiffness * scales.force * scales.length * shares
+
+        def solve(x: Array, control: Control) -> Array | None:
+            return newton.solve(lambda x: system.residual(x) + springs * (x - self._x), 1.0, x, control)
+
+        with newton.on_springs(springs):
+            if (held := solve(self._bent, SpinningNewton(scales, np.inf, 1e-4))) is not None:
+                return held
+            # A strip, or a rod under a large torque, has to creep to its twist.
+            creeping = Relaxation(system, scales, 10 * scales.force, patient=True)
+            creeping.spins_far = True
+            return solve(self._bent, creeping)

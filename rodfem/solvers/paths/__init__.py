@@ -1,0 +1,1 @@
+"""Equilibria along a parameter."""
