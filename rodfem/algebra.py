@@ -11,19 +11,20 @@ import ufl
 from ufl.core.expr import Expr
 
 type Array = npt.NDArray[Any]
-type Vector = Any  # a UFL expression or an array
+type Vector = Expr | Array
+type Scalar = Expr | Array
 
 E3 = (0.0, 0.0, 1.0)
 
 
-def vector(*components: Any) -> Vector:
+def vector(*components: Scalar) -> Vector:
     for component in components:
         if isinstance(component, Expr):
             return ufl.as_vector(components)
     return np.array(components)
 
 
-def dot(a: Vector, b: Vector) -> Any:
+def dot(a: Vector, b: Vector) -> Scalar:
     return sum(a[i] * b[i] for i in range(len(a)))
 
 

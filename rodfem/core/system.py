@@ -1,92 +1,150 @@
-"""The residual and the Jacobian of a problem on a mesh."""
+"""The residual and the Jacobian of some components."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-
-from rodfem.algebra import Array
-from rodfem.fem.terms import Term
-from rodfem.linalg.chain import BlockMatrix, Refill
-from rodfem.linalg.loops import scatter
-from rodfem.parts.line import CELLS, Effects
+STIFFNESS = (1.0, 0.0, 0.0)  # the factors `a` of a Jacobian that is that of the unknowns alone
 
 
-class System(Effects):
-    """`F = structure + contact + factor × (inertia + loads)`.
+class System(ABC):
+    """`F(z, z_t, z_tt)`, the sum of the terms of its components, in a context.
 
-    Vectors hold this rank's unknowns, with the shared ones complete. All methods are collective.
+    Vectors hold this rank's unknowns, with the shared ones complete. Methods are collective unless they say otherwise.
+
+    Attributes:
+        smooth, variational: Whether all components are.
     """
 
-    def _add(
-        self, blocks: Sequence[Array], weighted: Iterable[tuple[Term, float]], states: Sequence[Array], **factors: Any
-    ) -> None:
-        for term, weight in weighted:
-            if weight:
-                if term in self.located:
-                    term.update(self.located[term].read(states[0], slopes=blocks[CELLS].ndim == 3))
-                term.add(blocks[term.group], states, {"weight": weight, **factors}, None)
+    def __init__(self, unknowns: Unknowns, structure: Structure, others: Sequence[Component], context: Context) -> None:
+        self.unknowns, self.distribution, self.comm = unknowns, unknowns.distribution, unknowns.distribution.comm
+        self.structure, self.components, self._context = structure, (structure, *others), context
+        self.smooth = all(component.smooth for component in self.components)
+        self.variational = all(component.variational for component in self.components)
+        self.terms: list[Term] = []
+        self._collect_terms()
 
-    def _weighted(self, factor: float, stiffness: float = 1.0) -> list[tuple[Term, float]]:
-        weights = [(self.structure, stiffness), (self.viscous + self.contacts.terms, 1.0)]
-        weights += [(self.inertia + self.loads, factor)]
-        return [(term, weight) for terms, weight in weights for term in terms]
+    @abstractmethod
+    def assembly_of(self, terms: Sequence[Term]) -> Assembly:
+        """Not collective."""
+
+    @abstractmethod
+    def scales(self, x: Array, imposed: float = 0.0) -> Scales:
+        """Args:
+        imposed: A force that supports will impose, and that the state does not show yet.
+        """
+
+    @abstractmethod
+    def symmetries(self, scales: Scales) -> Symmetries: ...
+
+    @abstractmethod
+    def waves(self, x: Array) -> Waves: ...
+
+    @abstractmethod
+    def signals(self, x: Array) -> Collection[Signal]:
+        """The functions of time that this rank reads."""
+
+    @abstractmethod
+    def at_time(self, time: float) -> AbstractContextManager[None]:
+        """Meanwhile the terms read their `at_state` data for that time. Not collective."""
+
+    @abstractmethod
+    def jump_to(self, context: Context) -> None:
+        """`set` the context just after a jump, or refuse one that no motion can follow."""
+
+    @abstractmethod
+    def check_steady(self) -> None:
+        """Raise if there can be no steady state in the present context."""
 
     @property
-    def terms(self) -> list[Term]:
-        return [term for term, _ in self._weighted(1.0)]
+    def context(self) -> Context:
+        return self._context
 
-    def residual_blocks(self, weighted: Iterable[tuple[Term, float]] | None, *states: Array) -> list[Array]:
-        """The parts of the residual by group, of some weighted terms or of all."""
-        blocks = [np.zeros(ids.shape) for ids, _ in self.space.groups]
-        self._add(blocks, self._weighted(1.0) if weighted is None else weighted, states)
-        return blocks
+    def set(self, context: Context) -> None:
+        with on_every_rank(self.comm):
+            self.apply(context)
 
-    def assemble(self, weighted: Iterable[tuple[Term, float]], *states: Array) -> Array:
-        entries = np.concatenate(self.residual_blocks(weighted, *states), axis=None)
-        return self.distribution.add_shares(scatter(self.space.ids, entries, self.space.size))
+    def apply(self, context: Context) -> None:
+        """The same, for a caller that will itself raise any error on every rank. Not collective."""
+        before, self._context = self._context, context
+        for component in self.components:
+            component.apply(before, context)
+        if context.settings is not before.settings:
+            self._collect_terms()
 
-    def residual(self, *states: Array, factor: float = 1.0) -> Array:
-        """The residual at the unknowns and, if the system is dynamic, their first and second rates."""
-        return self.assemble(self._weighted(factor), *states)
+    def _collect_terms(self) -> None:
+        terms = [term for component in self.components for term in component.terms]
+        if terms != self.terms:
+            self.terms, self.assembly = terms, self.assembly_of(terms)
+            self.state_readers = {term: term.at_state for term in terms if term.at_state}
+
+    @property
+    def mass(self) -> float:
+        return sum(component.mass for component in self.components)
+
+    def imposed_motion(self) -> tuple[float, float]:
+        shifts, turns = zip(*(component.imposed_motion() for component in self.components), strict=True)
+        return max(shifts), max(turns)
+
+    def safe_fraction(self, x: Array, step: Array) -> float:
+        return min(component.safe_fraction(x, step) for component in self.components)
+
+    def resolution(self) -> Resolution:
+        lengths, speeds, velocities = zip(*(component.resolution() for component in self.components), strict=True)
+        return Resolution(max(lengths), max(speeds), min(velocities))
+
+    def read_state(self, x: Array, slopes: bool, only: Collection[Term] | None = None) -> None:
+        for term, read in self.state_readers.items():
+            if only is None or term in only:
+                term.update(read(x, slopes))
+
+    def residual(self, *states: Array, factor: float = 1.0, only: Collection[Term] | None = None) -> Array:
+        """At the unknowns and their rates, with the ramped terms times a `factor`; or that of `only` some terms."""
+        self.read_state(states[0], False, only)
+        return self.distribution.add_shares(self.assembly.vector(states, factor, only))
 
     @cached_property
     def matrix(self) -> BlockMatrix:
-        return BlockMatrix(self.space.groups)
+        return BlockMatrix(self.unknowns.groups)
 
-    def jacobian(self, *states: Array, factor: float = 1.0, a: Sequence[float] = (1, 0, 0)) -> BlockMatrix:
+    def jacobian(
+        self, *states: Array, factor: float = 1.0, a: Sequence[float] = STIFFNESS, only: Collection[Term] | None = None
+    ) -> BlockMatrix:
         """`a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, in `matrix`."""
-        matrix = self.matrix
-        matrix.values.fill(0)
-        self._add(matrix.blocks, self._weighted(factor, a[0]), states, a=a)
-        return matrix
+        self.read_state(states[0], True, only)
+        self.matrix.values.fill(0)
+        self.assembly.add_jacobian(self.matrix, states, a, factor, only)
+        return self.matrix
 
     def jacobian_by_runs(self, matrix: BlockMatrix, x: Array, factor: float, viscosity: float) -> Refill:
-        """What fills a matrix that holds one run of cells at a time. That is not collective."""
-        weighted = self._weighted(factor) + [(term, viscosity) for term in (self._relaxation if viscosity else ())]
-        for term, located in self.located.items():
-            term.update(located.read(x, slopes=True))
+        """What fills a matrix that holds one run of its first group at a time. That is not collective."""
+        self.read_state(x, True)
+        assemblies = [(self.assembly, STIFFNESS)]
+        if viscosity:
+            assemblies.append((self._relaxation, (viscosity, 0.0, 0.0)))
 
         def fill() -> Iterator[int]:
-            for run, (cells, _, _) in enumerate(self._cells.piece.runs if self._cells.piece else []):
-                (matrix.blocks[CELLS] if run else matrix.values).fill(0)
-                for term, weight in weighted:
-                    if weight and (term.group == CELLS or not run):
-                        term.add(matrix.blocks[term.group], [x], {"weight": weight, "a": (1, 0, 0)}, run)
-                yield cells.stop
+            matrix.values.fill(0)
+            runs = [assembly.add_jacobian_by_runs(matrix, x, a, factor) for assembly, a in assemblies]
+            for done, *_ in zip(*runs, strict=True):
+                yield done
+                if done < len(matrix.groups[0]):
+                    matrix.blocks[0].fill(0)
 
         return fill
 
-    def linearised(self, x: Array, a: Sequence[float] = (1, 0, 0)) -> BlockMatrix:
-        """The Jacobian for small motions about a steady state. Where nothing moves, friction holds them as a spring."""
-        contacts = self.contacts
-        if not self.problem.machine.rough or contacts.speed:
+    def linearised(self, x: Array, a: Sequence[float] = STIFFNESS) -> BlockMatrix:
+        """The Jacobian for small motions about a steady state."""
+        if self.smooth:
             return self.jacobian(x, a=a)
-        with contacts.stuck():
+        with ExitStack() as stack:
+            held = [term for component in self.components for term in stack.enter_context(component.at_rest())]
             matrix = self.jacobian(x, a=a)
-            self._add(matrix.blocks, [(term, 1.0) for term in contacts.surfaces], [x], a=(0, a[0] - a[1], 0))
+            if held:
+                self.assembly.add_jacobian(matrix, [x], (0.0, a[0] - a[1], 0.0), only=held)
         return matrix
 
     def add_relaxation(self, x: Array, viscosity: float) -> None:
-        self._add(self.matrix.blocks, [(term, viscosity) for term in self._relaxation], [x])
+        """To `matrix`."""
+        self._relaxation.add_jacobian(self.matrix, [x], (viscosity, 0.0, 0.0))
+
+    @cached_property
+    def _relaxation(self) -> Assembly:
+        with on_every_rank(self.comm):
+            return self.assembly_of(self.structure.relaxation)

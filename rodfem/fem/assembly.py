@@ -1,208 +1,198 @@
-"""Compiles forms and has DOLFINx assemble them into one dense block per cell.
+"""Adds up terms, in one call of DOLFINx for the cells, one for the stations and one for the supports."""
 
-Inserting into a sparse matrix costs several times the kernels, and the chain solver wants the blocks
-as they are. So each kernel is assembled as a vector, on a space with one block of entries per cell.
-This is the one module that knows the versions of DOLFINx.
-"""
+from rodfem.fem import fused
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any
-
-import dolfinx
-import numpy as np
-from dolfinx import cpp
-from mpi4py import MPI
-
-from rodfem.algebra import Array
-from rodfem.errors import InputError
-from rodfem.fem.compiling import compile_form
-from rodfem.forms.fields import DOMAIN, Fields, gauss_element
-from rodfem.linalg.loops import gather
-
-_BEFORE_0_10 = dolfinx.__version__.startswith("0.9")
-RUN = 128  # the most cells that are assembled at once
-_CELL = (dolfinx.fem.IntegralType.cell, 0)
-_UNKNOWNS = ("z", "z_t", "z_tt")
+RESIDUAL, JACOBIAN = range(2)
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """A compiled form, with the name and size of each coefficient and constant that it reads."""
+class Block(NamedTuple):
+    """Where a term acts: in a group, on one of its blocks or on all. It has none if another rank has the place."""
 
-    address: int
-    entries: int
-    points: int
-    at_points: set[str]
-    coefficients: tuple[tuple[str, int], ...]
-    constants: tuple[tuple[str, int], ...]
-    module: Any  # keeps the code loaded
+    group: int
+    row: int | None
+    count: int
 
 
-def compile_kernel(form: Any, fields: Fields) -> Kernel | None:
-    """Compile a form, or load it from the cache on disk. Returns None if it vanishes. Not collective."""
-    names = {symbol: name for name, symbol in fields.symbols.items()}
-    if any(symbol not in names for symbol in (*form.coefficients(), *form.constants())):
-        raise InputError("a load uses a function or constant of its own; pass numbers through rod.value")
-    compiled, module = compile_form(form)
-    if compiled.form_integral_offsets[1] == 0:
-        return None
-    used = [form.coefficients()[compiled.original_coefficient_positions[i]] for i in range(compiled.num_coefficients)]
-    return Kernel(
-        address=int(module.ffi.cast("uintptr_t", compiled.form_integrals[0].tabulate_tensor_float64)),
-        entries=fields.size ** len(form.arguments()),
-        points=fields.degree,
-        at_points=fields.at_points,
-        coefficients=tuple((names[symbol], symbol.ufl_element().dim) for symbol in used),
-        constants=tuple((names[symbol], int(np.prod(symbol.ufl_shape))) for symbol in form.constants()),
-        module=module,
-    )
+class KernelTerm(Term):
+    """A compiled term with its data.
 
-
-def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
-    """A DOLFINx mesh in which each rank keeps the cells that it gives. Collective."""
-
-    def stay(*arguments: Any) -> Any:
-        return cpp.graph.AdjacencyList_int32(np.full((len(cells), 1), comm.rank, dtype=np.int32))
-
-    element, partitioner = DOMAIN.ufl_coordinate_element(), stay if comm.size > 1 else None
-    return dolfinx.mesh.create_mesh(comm, cells=cells, x=vertices[:, None], e=element, partitioner=partitioner)
-
-
-class _Window:
-    """A DOLFINx mesh of separate cells, which is laid over one run of a rod's cells after another.
-
-    It is small enough for its blocks to stay in the processor's cache, and serves every rod.
-    """
-
-    def __init__(self, count: int) -> None:
-        self._mesh = interval_mesh(MPI.COMM_SELF, np.arange(2 * count).reshape(-1, 2), np.arange(2.0 * count))
-        self._vertices, self._x = np.array(self._mesh.geometry.input_global_indices), self._mesh.geometry.x[:, 0]
-        self._scalar = dolfinx.fem.functionspace(self._mesh, _constant_element())._cpp_object
-        order = np.array(self._mesh.topology.original_cell_index, dtype=np.int32)
-        self._blocks = cpp.graph.AdjacencyList_int32(order[:, None])
-        self._cells = np.argsort(order).astype(np.int32)
-        self._spaces: dict[int, Any] = {}
-        self._forms: dict[int, Any] = {}
-        self._over: Array | None = None
-
-    def assemble(self, kernel: Kernel, ends: Array, entries: Array, constants: Array, packed: Array) -> None:
-        if ends is not self._over:
-            self._x[:], self._over = ends[self._vertices], ends
-        if kernel.address not in self._forms:
-            self._forms[kernel.address] = self._form(kernel)
-        cpp.fem.assemble_vector(entries, self._forms[kernel.address], constants, {_CELL: packed})
-
-    def _form(self, kernel: Kernel) -> Any:
-        if kernel.entries not in self._spaces:
-            scalar, entries = self._scalar, kernel.entries
-            inside: Any = [[[], []], [[0]]]  # nothing at the two vertices, one block in the cell
-            layout = cpp.fem.ElementDofLayout(entries, inside, inside, [], [])
-            dofmap = cpp.fem.DofMap(layout, scalar.dofmap.index_map, entries, self._blocks, entries)
-            shape: Any = ([],) if _BEFORE_0_10 else ()
-            self._spaces[entries] = cpp.fem.FunctionSpace_float64(scalar.mesh, scalar.element, dofmap, *shape)
-        integrals = {_CELL[0]: [(_CELL[1], kernel.address, self._cells, np.zeros(0, dtype=np.int8))]}
-        no_maps: Any = {} if _BEFORE_0_10 else []
-        spaces, mesh = [self._spaces[kernel.entries]], self._mesh._cpp_object
-        return dolfinx.fem.form_cpp_class(np.float64)(spaces, integrals, [], [], False, no_maps, mesh)
-
-
-_window = lru_cache(64)(_Window)  # each holds MPI communicators, of which there are few
-
-
-@cache
-def _constant_element() -> Any:
-    return gauss_element(1, 1)
-
-
-class Piece:
-    """Consecutive cells on this rank; or several copies of them, one after the other.
+    Its kernels are compiled at once, where a failure can reach every rank. Their data is packed on first use.
 
     Attributes:
-        runs: Its cells in slices, each with the arclengths of their ends and a window of its size.
+        version: Counts the changes of its data.
     """
 
-    def __init__(self, vertices: Array, copies: int = 1) -> None:
-        self._ends, self._copies = np.column_stack([vertices[:-1], vertices[1:]]), copies
-        self.count = copies * len(self._ends)
-        self.stretch(1.0)
-
-    def stretch(self, factors: Any) -> None:
-        """Scale the arclengths, of all copies alike or of each by its own factor."""
-        ends = np.multiply.outer(factors * np.ones(self._copies), self._ends).reshape(-1, 2)
-        runs = [slice(first, min(first + RUN, self.count)) for first in range(0, self.count, RUN)]
-        self.runs = [(cells, ends[cells].ravel(), _window(cells.stop - cells.start)) for cells in runs]
-
-
-@cache
-def unit_cell(copies: int = 1) -> Piece:
-    """Point terms are integrals over this cell, of fields that are constant on it."""
-    return Piece(np.array([0.0, 1.0]), copies)
-
-
-class Assembler:
-    """A kernel on a piece, with its data. The data's arrays are indexed (component, cell, Gauss point).
-
-    Args:
-        ids: The unknowns of each cell.
-    """
-
-    def __init__(self, kernel: Kernel, piece: Piece, ids: Array) -> None:
-        self._kernel, self._piece, self._ids = kernel, piece, np.ascontiguousarray(ids, dtype=np.int32).view(np.uint32)
-        self._cells = np.zeros((piece.count, sum(size for _, size in kernel.coefficients)))
-        self._constants = np.zeros(sum(size for _, size in kernel.constants))
-        self._views: dict[str, Array] = {}
-        self._columns: dict[str, slice] = {}
-        self._unknowns: list[tuple[int, int]] = []  # the order of each rate that it reads, and its first column
-        start = 0
-        for name, size in kernel.coefficients:
-            self._columns[name] = slice(start, start + size)
-            view = self._cells[:, self._columns[name]]
-            if name in _UNKNOWNS:
-                self._unknowns.append((_UNKNOWNS.index(name), start))
-            elif name in kernel.at_points:
-                self._views[name] = view.reshape(piece.count, kernel.points, -1).transpose(2, 0, 1)
-            else:
-                self._views[name] = view
-            start += size
-        start = 0
-        for name, size in kernel.constants:
-            self._views[name] = self._constants[start : start + size]
-            start += size
-
-    def fill(self, data: Mapping[str, Any]) -> None:
-        """Give it all that it reads."""
-        for name, view in self._views.items():
-            view[...] = 1.0 if name in ("weight", "a") else data[name]
+    def __init__(self, compiled: CompiledTerm, block: Block, data: dict[str, Any]) -> None:
+        self.compiled, self.block, self.data, self.version = compiled, block, data, 0
+        self._kernels = (compiled.residual, compiled.jacobian)
+        self._packed: dict[int, Packed] = {}
 
     def update(self, data: Mapping[str, Any]) -> None:
-        for name, numbers in data.items():
-            if name in self._views:
-                self._views[name][...] = numbers
+        if data:
+            self.data.update(data)
+            self.version += 1
+            for packed in self._packed.values():
+                packed.update(data)
 
-    def replicated(self, copies: Piece, ids: Array) -> "Assembler":
-        """An assembler on copies of this one's piece, with the same constants and the weight 1."""
-        twin = Assembler(self._kernel, copies, ids)
-        twin._constants[:] = self._constants
-        twin.update({"weight": 1.0})
-        return twin
+    def packed(self, kind: int) -> Packed | None:
+        """For the residual or the Jacobian, if this rank has a part of it."""
+        if kind not in self._packed and (kernel := self._kernels[kind]) and self.block.count:
+            self._packed[kind] = Packed(kernel, self.block.count, self.data)
+        return self._packed.get(kind)
 
-    def copy_to(self, twin: "Assembler", copy: int, names: Iterable[str] | None = None) -> None:
-        """Give one of the copies all of this one's data, or some."""
-        rows = twin._cells[copy * len(self._cells) : (copy + 1) * len(self._cells)]
-        for columns in [slice(None)] if names is None else (self._columns[n] for n in names if n in self._columns):
-            rows[:, columns] = self._cells[:, columns]
 
-    def add(self, entries: Array, states: Sequence[Array], run: int | None = None) -> None:
-        """Add to the flat entries of all blocks, or of those of one run. Rates that are not given are zero."""
-        runs, size = self._piece.runs, self._kernel.entries
-        for cells, ends, window in runs if run is None else runs[run : run + 1]:
-            packed = self._cells[cells]
-            for order, start in self._unknowns:
-                if order < len(states):
-                    gather(states[order], self._ids[cells], packed, start)
-                else:
-                    packed[:, start : start + self._ids.shape[1]] = 0
-            first = cells.start * size if run is None else 0
-            window.assemble(self._kernel, ends, entries[first : first + len(packed) * size], self._constants, packed)
+class _Pass:
+    """The plans for the residuals or the Jacobians of some terms. It keeps alive all that they point to.
+
+    Attributes:
+        rows: The data that each term's kernel reads, with a first axis for the copies.
+        weights, factors: Those of the terms, and `a`.
+    """
+
+    def __init__(self, terms: Sequence[KernelTerm], kind: int, space: Space, cells: Piece, copies: int = 1) -> None:
+        packs = {term: packed for term in terms if (packed := term.packed(kind))}
+        self.rows = {term: p.rows[None] if copies == 1 else np.stack([p.rows] * copies) for term, p in packs.items()}
+        orders = max((packed.orders for packed in packs.values()), default=1)
+        self._states = np.zeros((orders, copies, space.size))
+        self.weights, self.factors = np.ones(len(terms)), np.ones(fused.ORDERS)
+        self._plans: dict[int, tuple[Array, Piece, list[Array]]] = {}
+        for group, (ids, _) in enumerate(space.groups):
+            numbered = [(i, term) for i, term in enumerate(terms) if term in packs and term.block.group == group]
+            numbered.sort(key=lambda pair: pair[1].block.row or 0)
+            if numbered:
+                jobs = np.array([packs[term].job(i, self.rows[term]) for i, term in numbered], np.int64)
+                rows = [term.block.row for _, term in numbered]
+                bounds = np.zeros(1) if group == CELLS else np.searchsorted(rows, np.arange(len(ids) + 1))
+                arrays = [np.ascontiguousarray(ids, np.int32), self._states, self.weights, self.factors, jobs]
+                arrays.append(bounds.astype(np.int64))
+                sizes = [*ids.shape, copies, space.size, len(terms), len(jobs), group == CELLS]
+                plan = np.array([*(array.ctypes.data for array in arrays), *sizes], np.int64).view(np.float64)
+                self._plans[group] = plan, cells if group == CELLS else unit_cells(copies * len(ids)), arrays
+
+    def load(self, states: Sequence[Array] | Array) -> None:
+        for order, own in enumerate(self._states):
+            own[...] = states[order] if order < len(states) else 0
+
+    def add(self, group: int, entries: Array) -> None:
+        """To the blocks of a group, along the first axis."""
+        if group in self._plans:
+            plan, piece, _ = self._plans[group]
+            for run in piece.runs:
+                run.window.assemble(run, entries[run.cells].reshape(-1), plan)
+
+    def add_run(self, run: Run, entries: Array) -> None:
+        if CELLS in self._plans:
+            run.window.assemble(run, entries[: len(run.ends) // 2].reshape(-1), self._plans[CELLS][0])
+
+
+class KernelAssembly:
+    """The `Assembly` of the core, for terms that DOLFINx assembles."""
+
+    def __init__(self, terms: Sequence[KernelTerm], space: Space, cells: Piece) -> None:
+        self._terms, self._space, self._cells = terms, space, cells
+        self._numbers = {term: i for i, term in enumerate(terms)}
+        self._ramped = np.array([term.ramped for term in terms], bool)
+        self._passes: dict[int, _Pass] = {}
+
+    def _prepared(
+        self, kind: int, states: Sequence[Array], factor: float, only: Collection[Term] | None
+    ) -> tuple[_Pass, Iterable[int]]:
+        """The pass, and the groups that it has work in."""
+        if kind not in self._passes:
+            self._passes[kind] = _Pass(self._terms, kind, self._space, self._cells)
+        found = self._passes[kind]
+        found.load(states)
+        if only is None:
+            found.weights[:] = 1.0 if factor == 1 else np.where(self._ramped, factor, 1.0)
+            return found, range(len(self._space.groups))
+        numbers = [self._numbers[cast(KernelTerm, term)] for term in only]
+        found.weights[:] = 0
+        found.weights[numbers] = 1
+        return found, {self._terms[i].block.group for i in numbers}
+
+    def _entries(
+        self, states: Sequence[Array], factor: float, only: Collection[Term] | None
+    ) -> tuple[Array, list[Array]]:
+        found, groups = self._prepared(RESIDUAL, states, factor, only)
+        entries, blocks = _zero_blocks(self._space, 1)
+        for group in groups:
+            found.add(group, blocks[group])
+        return entries, blocks
+
+    def blocks(self, states: Sequence[Array], factor: float = 1.0, only: Collection[Term] | None = None) -> list[Array]:
+        return self._entries(states, factor, only)[1]
+
+    def vector(self, states: Sequence[Array], factor: float = 1.0, only: Collection[Term] | None = None) -> Array:
+        return scatter(self._space.ids, self._entries(states, factor, only)[0], self._space.size)
+
+    def add_jacobian(
+        self,
+        matrix: BlockMatrix,
+        states: Sequence[Array],
+        a: Sequence[float],
+        factor: float = 1.0,
+        only: Collection[Term] | None = None,
+    ) -> None:
+        found, groups = self._prepared(JACOBIAN, states, factor, only)
+        found.factors[:] = a
+        for group in groups:
+            found.add(group, matrix.blocks[group])
+
+    def add_jacobian_by_runs(self, matrix: BlockMatrix, x: Array, a: Sequence[float], factor: float) -> Iterator[int]:
+        found, groups = self._prepared(JACOBIAN, [x], factor, None)
+        found.factors[:] = a
+        for group in groups:
+            if group != CELLS:
+                found.add(group, matrix.blocks[group])
+        for run in self._cells.runs:
+            found.add_run(run, matrix.blocks[CELLS])
+            yield run.cells.stop
+
+    def stages(self, count: int) -> "_Stages":
+        return _Stages(self._terms, self._space, self._cells, count)
+
+
+class _Stages:
+    """The `StageAssembly` of the core."""
+
+    def __init__(self, terms: Sequence[KernelTerm], space: Space, cells: Piece, count: int) -> None:
+        self._space, self._count, self._original = space, count, cells
+        self._cells, self._growths = Piece(cells.vertices, count), np.full(count, cells.factors)
+        self._cells.stretch(self._growths)
+        self._pass = _Pass(terms, RESIDUAL, space, self._cells, count)
+        self._versions = [{term: term.version for term in self._pass.rows} for _ in range(count)]
+        starts = space.size * np.arange(count, dtype=np.int32)[:, None, None]
+        self._ids = joined_ids([ids + starts for ids, _ in space.groups])
+        self._entries, self._blocks = _zero_blocks(space, count)
+
+    def take(self, stage: int) -> None:
+        versions = self._versions[stage]
+        for term, rows in self._pass.rows.items():
+            if versions[term] != term.version and (packed := term.packed(RESIDUAL)):
+                rows[stage], versions[term] = packed.rows, term.version
+        if self._growths[stage] != self._original.factors:
+            self._growths[stage] = self._original.factors
+            self._cells.stretch(self._growths)
+
+    def give(self, stage: int, term: Term, data: Mapping[str, Any]) -> None:
+        assert isinstance(term, KernelTerm)
+        term.update(data)
+        if packed := term.packed(RESIDUAL):
+            for name in data.keys() & packed.columns.keys():
+                self._pass.rows[term][stage, :, packed.columns[name]] = packed.rows[:, packed.columns[name]]
+
+    def vectors(self, states: Array) -> Array:
+        self._pass.load(states)
+        self._entries.fill(0)
+        for group, blocks in enumerate(self._blocks):
+            self._pass.add(group, blocks)
+        return scatter(self._ids, self._entries, self._count * self._space.size).reshape(self._count, self._space.size)
+
+
+def _zero_blocks(space: Space, copies: int) -> tuple[Array, list[Array]]:
+    """The entries of all residual blocks, and views of those of each group."""
+    entries, blocks, start = np.zeros(copies * len(space.ids)), [], 0
+    for ids, _ in space.groups:
+        blocks.append(entries[start : start + copies * ids.size].reshape(copies * len(ids), ids.shape[1]))
+        start += copies * ids.size
+    return entries, blocks

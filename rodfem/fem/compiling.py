@@ -1,4 +1,4 @@
-"""Compiles forms and loops, and keeps them on disk where it can. No state of a cache can make a run fail."""
+"""Compiles forms, and keeps them on disk where it can. No state of a cache can make a run fail."""
 
 import fcntl
 import os
@@ -17,18 +17,6 @@ from numba import njit
 
 # Fused and vectorised arithmetic, in the order in which it is written. Nothing is particular to one processor.
 _FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros"]
-
-
-def compiled_loop(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Numba's `njit`, with its cache. That watches only the loop's own file, so its helpers must be there too."""
-
-    def decorate(loop: Callable[..., Any]) -> Any:
-        try:
-            return njit(cache=True, **options)(loop)
-        except RuntimeError:  # Numba can write neither beside the source nor in a home
-            return njit(**options)(loop)
-
-    return decorate
 
 
 def compile_form(form: Any) -> tuple[Any, Any]:

@@ -37,9 +37,6 @@ class Flow:
         rates = np.array([acceleration] * 2 + [0.0] * len(fluids))
         return Flow(problem, speeds, rates, tuple(fluid.rhoA().item() for fluid in fluids))
 
-    def reread(self) -> Flow:
-        return Flow.steady(self.problem).moved(self.accelerations, self.growth, self.travel)
-
     def moved(self, accelerations: Array, growth: float, travel: float) -> Flow:
         return replace(self, accelerations=accelerations, growth=growth, travel=travel)
 

@@ -156,3 +156,12 @@ def _span(rod: Rod, degree: int, start: float, end: float, layers: Layers) -> tu
         tail = np.log1p(depth) / np.log1p(rod.length / thickness)
         share += side * weight * (0.6 * -np.expm1(-depth) + 0.4 * tail)
     return s, share - share[0]
+
+
+def layers_differ(first: Layers, second: Layers) -> bool:
+    """Whether the mesh for one would serve the other badly."""
+    if first.keys() != second.keys():
+        return True
+    return any(not 0.6 < thickness / second[side][0] < 1 / 0.6 for side, (thickness, _) in first.items())
+
+

@@ -15,35 +15,9 @@ NODAL = ("r", "P", "dP")
 JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little before the place that it is for
 
 
-def sample_points(degree: int) -> Array:
-    """Where the fields other than `r` and `P` are known in a cell: at both ends, then at the Gauss points."""
-    return np.append([0.0, 1.0], gauss_rule(degree)[0])
-
-
-def _coefficients(points: Array) -> Array:
-    """The Legendre coefficients, as columns, of the Lagrange polynomials of points in [0, 1]."""
-    return np.linalg.inv(legendre.legvander(2 * points - 1, len(points) - 1))
-
-
-def lagrange(points: Array, at: Array, order: int = 0) -> Array:
-    """The matrix from values at points in [0, 1] to their polynomial, or a derivative of it, at others."""
-    coefficients = legendre.legder(_coefficients(points), order, scl=2)
-    return legendre.legvander(2 * at - 1, len(coefficients) - 1) @ coefficients
-
-
 @cache
 def _lagrange(degree: int, nodal: bool, order: int) -> Array:
-    return legendre.legder(_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2)
-
-
-def at_sample_points(values: Array, nodal: bool = True) -> Array:
-    """From values at the nodes of each cell, or else at its Gauss points."""
-    return values @ _to_sample_points(values.shape[2] - nodal, nodal)
-
-
-@cache
-def _to_sample_points(degree: int, nodal: bool) -> Array:
-    return lagrange((lobatto_rule if nodal else gauss_rule)(degree)[0], sample_points(degree)).T
+    return legendre.legder(legendre_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2)
 
 
 class Profile:
@@ -83,17 +57,41 @@ class Profile:
         powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.mesh.degree + 1)
         found = []
         for name in names:
-            key, order = {"q": "P"}.get(name, name.rstrip("'")), name.count("'")
-            values = self.fields[key]
-            if values.shape[2] == 1:
-                field = np.repeat(values[:, 0] * (not order), len(s), axis=1)
+            key, order = name.rstrip("'"), name.count("'")
+            if name == "q":
+                field = self.frames(s, cells)
+            elif self.fields[key].shape[2] == 1:
+                field = np.repeat(self.fields[key][:, 0] * (not order), len(s), axis=1)
             else:
                 coefficients = _lagrange(self.mesh.degree, key in NODAL, order)
                 basis = powers[:, : len(coefficients)] @ coefficients
-                field = np.einsum("knj,nj->kn", values[:, cells - self.mesh.first], basis) / (end - start) ** order
-            if name == "q":
-                inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
-                field = product(field, self.rod.reference_frames(inside * (self.rod.length / self.mesh.vertices[-1])))
-                field /= np.sqrt(dot(field, field))
+                values = self.fields[key][:, cells - self.mesh.first]
+                field = np.einsum("knj,nj->kn", values, basis) / (end - start) ** order
             found.append(field + self.origin[:, None] if name == "r" else field)
         return found
+
+    def frames(self, s: Array, cells: Array) -> Array:
+        """The unit quaternions at places in given cells of this rank."""
+        raise NotImplementedError
+
+    @cached_property
+    def cell_errors(self) -> Array:
+        """For each of this rank's cells, the error of its positions over the length, and that of its frames.
+
+        The equations hold at the Gauss points. So the residual of `r' = R stretch` in a cell is a multiple of the
+        Legendre polynomial, whose size shows at the ends, where the recovered fields are far more accurate. These
+        hold the balance laws with all their inertia. The integral of the residual is the error.
+        """
+        raise NotImplementedError
+
+    def largest_error(self) -> float:
+        """Of the positions. Collective."""
+        return float(np.max(self.mesh.comm.allgather(self.cell_errors[0].max(initial=0))))
+
+
+@cache
+def error_rules(degree: int) -> tuple[Array, Array, float]:
+    """From nodes to end slopes, from Gauss points to ends, and the largest integral of the Legendre polynomial."""
+    ends, bump = np.array([0.0, 1.0]), legendre.Legendre.basis(degree, (0, 1)).integ(lbnd=0)
+    slopes, values = lagrange(lobatto_rule(degree)[0], ends, order=1).T, lagrange(gauss_rule(degree)[0], ends).T
+    return slopes, values, float(np.abs(bump(gauss_rule(degree)[0])).max())

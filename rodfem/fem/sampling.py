@@ -16,7 +16,7 @@ def sample(space: Space, flow: Flow, s: Array, everything: bool = True) -> dict[
     data: dict[str, Any] = space.rod.sample(s, everything, flow.growth, flow.travel)
     if everything:
         data |= {"s": s, "origin": space.origin, "length": space.rod.length, "rhoA_t": 0, "J_t": 0}
-        data["shifts"] = np.isin(space.index["scalars"], space.index["shifts"])
+        data["shifts"] = [kind.role is Role.POSITION for kind in space.scalar_kinds]
         data |= {f"embedding {name}": matrix.ravel() for name, matrix in space.embedding.items()}
     if flow.growth != 1:
         data["s"] = flow.growth * s

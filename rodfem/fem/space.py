@@ -1,4 +1,4 @@
-"""The numbering of a rank's unknowns: along its cells, then those of its stations, supports and machine."""
+"""The numbering of a rank's unknowns: along its cells, then those of its stations and supports, and scalars."""
 
 from functools import cache, cached_property
 
@@ -26,39 +26,74 @@ from rodfem.model.problem import Problem
 FILLING = ("n", "P", "M", "multiplier", "r")  # from the unknown whose elimination fills the factors most to the least
 
 
+CELLS, STATIONS, SUPPORTS = range(3)  # the groups of blocks
+
+KINDS = {
+    "r": Kind(Role.POSITION, Unit.LENGTH, measure=1),
+    "P": Kind(Role.ROTATION, Unit.ONE, measure=2),  # a quaternion changes by half the angle
+    "multiplier": Kind(Role.REACTION, Unit.FORCE),
+    "n": Kind(Role.STRESS, Unit.FORCE, measure=1),
+    "M": Kind(Role.STRESS, Unit.MOMENT, measure=1),
+    "n_upwind": Kind(Role.AUXILIARY, Unit.FORCE, equation=Unit.FORCE),
+    "M_upwind": Kind(Role.AUXILIARY, Unit.MOMENT, equation=Unit.MOMENT),
+    "point_force": Kind(Role.RESULTANT, Unit.FORCE, equation=Unit.FORCE),
+    "point_moment": Kind(Role.RESULTANT, Unit.MOMENT, equation=Unit.MOMENT),
+    "reaction_force": Kind(Role.REACTION, Unit.FORCE),
+    "reaction_moment": Kind(Role.REACTION, Unit.MOMENT),
+}
+
+
 class Space:
-    """Attributes:
-    index: For each unknown by name, its places in a vector, indexed (component, cell or station, point).
-    groups: The blocks of the matrix: first the cells, then each station and each support of this rank.
-    station_group, support_group: The numbers of those groups, by arclength.
-    embedding: For a plane problem, the matrix that gives each unknown all its components.
+    """Args:
+        scalars: The kinds of the unknowns that are the same all along, by the name of each set.
+
+    Attributes:
+        index: For each unknown by name, its places in a vector, indexed (component, cell or station, point).
+        groups: The blocks of the matrix: the cells, the stations and the supports of this rank.
+        station_row, support_row: The numbers of those blocks in their groups, by arclength.
+        embedding: For each unknown that lacks components, the matrix that gives it all.
     """
 
-    def __init__(self, problem: Problem, mesh: Mesh, stations: Stations) -> None:
+    def __init__(
+        self, problem: Problem, mesh: Mesh, stations: Stations, framed: bool, scalars: Mapping[str, Sequence[Kind]]
+    ) -> None:
         rod = problem.rod
         self.rod, self.mesh, self.degree, self.planar = rod, mesh, mesh.degree, problem.plane is not None
+        self.viscous = rod.section.damping.may_be_nonzero
+        self.layout = layout_of(problem, framed, scalars)
         self.origin = rod.curve.position(np.array(0.0))
         self.nodes, self.gauss_points = (mesh.points(rule(mesh.degree)[0]) for rule in (lobatto_rule, gauss_rule))
         self.index: dict[str, Array] = {}
         self.read_references()
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
-        self.viscous = rod.section.damping.may_be_nonzero
-        self._per_vertex = count(AT_NODES + AT_VERTICES * self.viscous, self.planar)
+        if not framed:
+            self.embedding |= {name: np.zeros((SIZES[name][0], 0)) for name in OF_FRAMES}
+        self._per_vertex = self.layout.count(AT_NODES + AT_VERTICES if self.viscous else AT_NODES)
         size, shared, slots, ghost = self._number_cells()
         size = self._number_stations(stations, size)
-        self.point_groups = self.groups[1:]
         cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
         self.distribution = Distribution(mesh.comm, size, shared, slots, ghost, cuts * self._per_vertex)
-        self.size = self._number_scalars(problem.machine, size)
+        self._own_distribution, self.scalar_kinds = self.distribution, [kind for kinds in scalars.values() for kind in kinds]
+        self._number_scalars(size)
+
+    @cached_property
+    def unknowns(self) -> Unknowns:
+        """Collective."""
+        own = self._own_distribution
+        shares = np.ones(own.size)
+        # The equations for the unit length of quaternions shrink with their cells.
+        shares[self.index["multiplier"]] = self.node_shares[self.index["r"][: self.layout.size("multiplier")]]
+        places = [(kind, self.index[name]) for name, kind in KINDS.items()]
+        return Unknowns(own, self.groups, places, shares).with_scalars(self.scalar_kinds)
 
     def _number_cells(self) -> tuple[int, Array, Array, Array]:
         mesh, degree, closed, per_vertex = self.mesh, self.degree, self.rod.closed, self._per_vertex
         cells, rank = mesh.last - mesh.first, mesh.comm.rank
-        per_node, per_point = count(AT_NODES, self.planar), count(AT_GAUSS_POINTS, self.planar)
+        per_node, per_point = self.layout.count(AT_NODES), self.layout.count(AT_GAUSS_POINTS)
         stride, vertex = degree * (per_node + per_point) + per_vertex - per_node, np.arange(per_vertex)
         # Basix puts both vertices first. Here the second follows the inside, as the first of the next cell.
         node, upwind = np.split(vertex, [per_node])
-        inside = per_vertex + _numbers_inside(degree, self.planar)
+        inside = per_vertex + _numbers_inside(degree, self.layout.at_points)
         in_cell = np.concatenate([node, stride + node, inside, upwind, stride + upwind])
         ids = np.add.outer(stride * np.arange(cells), in_cell, dtype=np.int32, casting="unsafe")
         wraps = closed and mesh.pieces == 1
@@ -83,40 +118,51 @@ class Space:
 
     def _number_stations(self, stations: Stations, size: int) -> int:
         mesh, supported = self.mesh, {hold.s for hold in stations.holds}
-        width = count(AT_STATION, self.planar)
-        self.station_group: dict[float, int] = {}
-        self.support_group: dict[float, int] = {}
-        own: dict[tuple[str, ...], list[Array]] = {AT_STATION: [], AT_SUPPORT: []}
+        width = self.layout.count(AT_STATION)
+        self.station_row: dict[float, int] = {}
+        self.support_row: dict[float, int] = {}
+        blocks: dict[int, list[tuple[Array, int]]] = {STATIONS: [], SUPPORTS: []}
         for s, cell in zip(stations.s, (mesh.cell_at(np.array(stations.s)) - mesh.first).tolist(), strict=True):
             if not 0 <= cell < mesh.last - mesh.first:
                 continue
             end = int(s == self.rod.length)
-            ids = np.append(self.index["r"][:, cell, end], self.index["P"][:, cell, end])
-            for names, numbers in ((AT_STATION, self.station_group), (AT_SUPPORT, self.support_group))[
-                : 1 + (s in supported)
-            ]:
-                own[names].append(size + np.arange(width))
-                ids, size, numbers[s] = np.append(ids, own[names][-1]), size + width, len(self.groups)
-                self.groups.append((ids[None], np.array([cell + end])))
-        for kind, rows in own.items():
-            self._name(kind, np.array(rows, dtype=int).reshape(-1, 1, width))
+            ids = np.concatenate([self.index["r"][:, cell, end], self.index["P"][:, cell, end], size + np.arange(width)])
+            self.station_row[s], size = len(blocks[STATIONS]), size + width
+            blocks[STATIONS].append((ids, cell + end))
+            if s in supported:
+                self.support_row[s] = len(blocks[SUPPORTS])
+                blocks[SUPPORTS].append((np.append(ids, size + np.arange(width)), cell + end))
+                size += width
+        for group, names, own in ((STATIONS, OF_A_STATION, AT_STATION), (SUPPORTS, OF_A_SUPPORT, AT_SUPPORT)):
+            ids = np.array([ids for ids, _ in blocks[group]], np.int32).reshape(-1, self.layout.count(names))
+            self.groups.append((ids, np.array([place for _, place in blocks[group]], float)))
+            self._name(own, ids[:, None, -width:])
         return size
 
-    def _number_scalars(self, machine: Machine, size: int) -> int:
+    def _number_scalars(self, size: int) -> None:
         """Every rank has them last, and every cell has them all."""
-        scalars = self.index["scalars"] = size + np.arange(machine.scalars, dtype=np.int32)
-        self.index["speed"], self.index["spins"] = scalars[: machine.driven], scalars[list(machine.spins.values())]
-        self.index["speeds"] = np.append(self.index["speed"], self.index["spins"])
-        self.index["shifts"] = scalars[list(machine.shifts.values())]
-        if machine.scalars:
-            ids, places = self.groups[0]
-            self.groups[0] = np.hstack([ids, np.tile(scalars, (len(ids), 1))]), places
-            self.groups += [(scalars[None], np.zeros(1))] * (not len(ids))  # the solver knows unknowns by their blocks
-            self.distribution = self.distribution.bordered(machine.scalars)
-        return size + machine.scalars
+        for name, slots in self.layout.scalar_slots(size).items():
+            self.index[name] = np.array(slots, np.int32)
+        scalars, (ids, places) = self.index["scalars"], self.groups[CELLS]
+        self.size = size + len(scalars)
+        if len(scalars):
+            self.groups[CELLS] = np.hstack([ids, np.tile(scalars, (len(ids), 1))]), places
+            if not len(ids):  # the solver knows unknowns by their blocks
+                self.groups.append((scalars[None], np.zeros(1)))
+            self.distribution = self.distribution.bordered(len(scalars))
+
+    @property
+    def point_ids(self) -> Array:
+        """Those of each station and then of its support, along the rod."""
+        rows = []
+        for s, row in self.station_row.items():
+            rows.append(self.groups[STATIONS][0][row])
+            if s in self.support_row:
+                rows.append(self.groups[SUPPORTS][0][self.support_row[s]])
+        return joined_ids(rows)
 
     def _name(self, names: tuple[str, ...], ids: Array) -> None:
-        for name, slots in layout(names, self.planar).items():
+        for name, slots in self.layout.slots(names).items():
             self.index[name] = ids[:, :, slots.start : slots.stop].transpose(2, 0, 1)
 
     def _embedding(self, normal: Array, stations: Stations) -> dict[str, Array]:
@@ -140,15 +186,17 @@ class Space:
     def embed(self, name: str, stored: Array) -> Array:
         return _applied(self.embedding[name], stored) if name in self.embedding else stored
 
+    def stored(self, name: str, values: Array) -> Array:
+        """The way back."""
+        return _applied(self.embedding[name].T, values) if name in self.embedding else values
+
     def put(self, x: Array, name: str, values: Array) -> None:
-        x[self.index[name]] = _applied(self.embedding[name].T, values) if name in self.embedding else values
+        x[self.index[name]] = self.stored(name, values)
 
     def at_support(self, x: Array, hold: Hold) -> tuple[Array, Array, Array, Array]:
         """`r`, `P` and the reaction's force and moment at a support of this rank."""
-        stored = x[self.groups[self.support_group[hold.s]][0][0]]
-        part = {
-            name: stored[slots] for name, slots in layout(("r", "P", *AT_STATION, *AT_SUPPORT), self.planar).items()
-        }
+        stored = x[self.groups[SUPPORTS][0][self.support_row[hold.s]]]
+        part = {name: stored[slots.start : slots.stop] for name, slots in self.layout.slots(OF_A_SUPPORT).items()}
         reaction = part["reaction_force"] @ hold.directions, part["reaction_moment"] @ hold.axes
         return self.embed("r", part["r"]), self.embed("P", part["P"]), *reaction
 
@@ -183,15 +231,20 @@ class Space:
         self.node_references = self.rod.reference_frames(self.nodes)
 
 
+def layout_of(problem: Problem, framed: bool, scalars: Mapping[str, Sequence[Kind]]) -> Layout:
+    counts = tuple((name, len(kinds)) for name, kinds in scalars.items() if kinds)
+    return Layout(problem.plane is not None, framed, problem.rod.section.damping.may_be_nonzero, counts)
+
+
 @cache
-def _numbers_inside(degree: int, planar: bool) -> Array:
+def _numbers_inside(degree: int, layout: Layout) -> Array:
     """For the entries of a cell that are at no vertex. The solver eliminates from the highest number down."""
     ranks = [
-        np.tile([FILLING.index(name) for name, slots in layout(names, planar).items() for _ in slots], points)
+        np.tile([FILLING.index(name) for name, slots in layout.slots(names).items() for _ in slots], points)
         for names, points in ((AT_NODES, degree - 1), (AT_GAUSS_POINTS, degree))
     ]
     return np.argsort(np.argsort(np.concatenate(ranks), kind="stable"))
 
 
 def _applied(matrix: Array, vectors: Array) -> Array:
-    return (matrix @ vectors.reshape(len(vectors), vectors[0].size)).reshape(len(matrix), *vectors.shape[1:])
+    return (matrix @ vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))).reshape(len(matrix), *vectors.shape[1:])

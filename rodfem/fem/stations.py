@@ -16,7 +16,7 @@ from rodfem.model.supports import Support
 from rodfem.values.readings import as_read
 
 
-@dataclass
+@dataclass(frozen=True)
 class Hold:
     """A support at one time. It moves from `start_position` and `start_rotation` to its target."""
 
@@ -95,11 +95,22 @@ class Stations:
             stations.holds = [hold.reread() for hold in self.holds]
         return stations
 
+    def started_in_place(self, rotations: Mapping[float, Array]) -> "Stations":
+        """With each support at its position from the start, and turning from a given rotation or from its own."""
+        stations = copy(self)
+        stations.holds = [
+            replace(hold, start_position=hold.position, start_rotation=rotations.get(hold.s, hold.rotation))
+            for hold in self.holds
+        ]
+        return stations
+
     def _hold(self, problem: Problem, support: Support) -> Hold:
         s = np.array(self.place_of[id(support)])
         drawn = problem.rod.curve.position(s)
         position = drawn if support.position is None else support.position()
         directions, axes = map(_held, (support.free_directions, support.free_axes), self.bases)
+        if problem.rod.section.is_string:  # it has no frames to hold
+            axes = axes[:0]
         rotation, frame = support.rotation(), problem.rod.frames(s)
         return Hold(support, float(s), position, rotation, drawn, np.zeros(3), frame, directions, axes)
 

@@ -20,7 +20,7 @@ from rodfem.values.quantity import Quantity
 class CompiledTerm:
     """A weighted form `F(z, z_t, z_tt)` and `a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, or a bilinear form alone."""
 
-    def __init__(self, form: Any, fields: Fields, name: str = "load", differentiated: bool = True) -> None:
+    def __init__(self, form: ufl.Form, fields: Fields, name: str = "load", differentiated: bool = True) -> None:
         self.form, self.fields, self.name = fields.constant("weight") * form, fields, name
         self._unweighted, self._differentiated = form, differentiated
 
@@ -55,7 +55,7 @@ class CompiledTerm:
 
 
 @cache
-def built_in(effect: Callable[[Any], Any], fields: Fields) -> CompiledTerm:
+def built_in(effect: Callable[[Any], ufl.Form], fields: Fields) -> CompiledTerm:
     return CompiledTerm(effect(fields), fields, effect.__name__)
 
 
@@ -86,8 +86,12 @@ def values_of(load: Load) -> list[Quantity]:
     """Those of a user's own load are found from its form, since they need not be attributes."""
     if _is_built_in(load):
         return [value for value in vars(load).values() if isinstance(value, Quantity)]
-    # Any fields will do to see what it asks for.
-    fields = cell_fields(DEFAULT_DEGREE, False, False, 0, True) if load.at is None else point_fields(False, True, False)
+    # Any fields that have everything will do to see what it asks for.
+    fields: Fields
+    if load.at is None:
+        fields = shared_fields(CellFields, DEFAULT_DEGREE, Layout(planar=False), True)
+    else:
+        fields = shared_fields(PointFields, Layout(planar=False), True, False)
     fields.values, fields.rotary = [], True
     _virtual_work(load, fields)
     return fields.values
@@ -97,7 +101,7 @@ def _is_built_in(load: Load) -> bool:
     return type(load).__module__.startswith("rodfem.") and isinstance(load, Immutable)
 
 
-def _virtual_work(load: Load, fields: Fields) -> Any:
+def _virtual_work(load: Load, fields: Fields) -> ufl.Form:
     try:
         return -ufl.as_ufl(load.virtual_work(fields)) * fields.dx
     except InputError as error:
@@ -117,42 +121,3 @@ def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[Compiled
     return _loads[key], {f"value {i} {value.size}": value for i, value in enumerate(fields.values)}
 
 
-class Term:
-    """A compiled term with its data, on one group of blocks. With no piece it belongs to other ranks.
-
-    Its kernels are compiled at once, where a failure can reach every rank. Their data is packed on first use.
-    """
-
-    def __init__(
-        self, compiled: CompiledTerm, piece: Piece | None, group: int, ids: Array, data: dict[str, Any]
-    ) -> None:
-        self.compiled, self.group, self._piece, self._ids, self.data = compiled, group, piece, ids, data
-        self._kernels = (compiled.residual, compiled.jacobian)
-        self._assemblers: dict[int, Assembler] = {}
-
-    def update(self, data: Mapping[str, Any]) -> None:
-        self.data.update(data)
-        for assembler in self._assemblers.values():
-            assembler.update(data)
-
-    def _assembler(self, rank: int) -> Assembler | None:
-        """That of the residual (1) or the Jacobian (2), if this rank has a part of it."""
-        if rank not in self._assemblers and (kernel := self._kernels[rank - 1]) and self._piece:
-            self._assemblers[rank] = Assembler(kernel, self._piece, self._ids)
-            self._assemblers[rank].fill(self.data)
-        return self._assemblers.get(rank)
-
-    def stress(self) -> "Term":
-        """The term of its share in the resultants, with the data that it has now."""
-        assert self.compiled.stress is not None
-        return Term(self.compiled.stress, self._piece, self.group, self._ids, self.data)
-
-    @property
-    def residual(self) -> Assembler | None:
-        return self._assembler(1)
-
-    def add(self, blocks: Array, states: Sequence[Array], factors: Mapping[str, Any], run: int | None) -> None:
-        """Add the residual to blocks of vectors, or the Jacobian to blocks of matrices."""
-        if assembler := self._assembler(blocks.ndim - 1):
-            assembler.update(factors)
-            assembler.add(blocks.reshape(-1), states, run)

@@ -15,19 +15,13 @@ VECTORS = ("center", "axis", "velocity", "track")
 NUMBERS = ("radius", "across", "along", "narrowness", "omega", "friction", "depth", "pressure", "lag", "creep", "guide")
 
 
-class Motion(NamedTuple):
-    """The rod at a point, and the obstacle's own unknowns."""
+class Drive(NamedTuple):
+    """The speed of the material along the rod, and the obstacle's own unknowns."""
 
-    r: Vector
-    q: Vector
-    n: Vector
-    M: Vector
-    r_t: Vector
-    W: Vector
-    speed: Any
-    spin: Any
-    shift: Any
-    shift_t: Any
+    speed: Scalar
+    spin: Scalar
+    shift: Scalar
+    shift_t: Scalar
 
 
 class Touch(NamedTuple):
@@ -72,16 +66,15 @@ def _positive(value: Any) -> Any:
     return (value + abs(value)) / 2
 
 
-def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], probe: Vector | None) -> Touch:
+def touch(motion: Motion, drive: Drive, obstacle: Mapping[str, Any], probe: Vector | None) -> Touch:
     """For UFL and NumPy alike.
 
     Args:
-        rod: Its properties.
         probe: A ball that is fixed to the section, by its place along `d1` and `d2` and its radius.
     """
     q, axis, track = motion.q, obstacle["axis"], obstacle["track"]
     offset = 0 * motion.r if probe is None else rotate(q, vector(probe[0], probe[1], 0 * probe[0]))
-    place = motion.r + offset - obstacle["center"] - motion.shift * track
+    place = motion.r + offset - obstacle["center"] - drive.shift * track
     height = dot(place, axis)
     outward = place - height * axis
     distance = (dot(outward, outward) + 1e-100) ** 0.5
@@ -93,18 +86,16 @@ def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], p
     arm = place - clearance * normal
 
     # The pressure is the typical one where the gap is zero, so a rod neither sinks in nor floats on average.
-    relative = motion.r_t - motion.shift_t * track - obstacle["velocity"]
+    relative = motion.r_t - drive.shift_t * track - obstacle["velocity"]
     closing = -(gap + obstacle["lag"] * dot(relative, normal)) / obstacle["depth"]
     within = 1 - _positive(1 - _positive(21 - 20 * obstacle["narrowness"] * abs(height)))
     pressure = obstacle["pressure"] * within * (_positive(closing + 1) ** 2 - _positive(closing - 1) ** 2)
 
-    # Strains come from the material law, since r' is accurate at the Gauss points only.
-    strain = times(rod["C_N"], unrotate(q, motion.n))
-    travel = rotate(q, vector(strain[0], strain[1], 1 + strain[2]))
+    travel = motion.slope
     if probe is not None:
-        travel = travel + cross(rotate(q, rod["u0"] + times(rod["C_M"], motion.M)), lever)
-        relative = relative + cross(rotate(q, motion.W), lever)
-    slip = relative + motion.speed * travel - (obstacle["omega"] + motion.spin) * cross(axis, arm)
+        travel = travel + cross(motion.turning, lever)
+        relative = relative + cross(motion.spin, lever)
+    slip = relative + drive.speed * travel - (obstacle["omega"] + drive.spin) * cross(axis, arm)
     slip = slip - dot(slip, normal) * normal
     friction = -obstacle["friction"] * pressure / (dot(slip, slip) + obstacle["creep"] ** 2) ** 0.5 * slip
     return Touch(gap, normal, pressure, slip, friction, lever, arm, travel)
@@ -114,19 +105,20 @@ def touch(motion: Motion, rod: Mapping[str, Any], obstacle: Mapping[str, Any], p
 def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], Any]:
     """The effect of one surface on one probe of the section."""
 
-    def obstacles(rod: CellFields) -> Any:
+    def obstacles(rod: CellFields) -> ufl.Form:
         obstacle = {name: rod.uniform(f"obstacle {name}", 3) for name in VECTORS}
         obstacle |= {name: rod.uniform(f"obstacle {name}") for name in NUMBERS}
 
-        def own(name: str, z: Vector) -> Any:
-            return dot(rod.uniform(f"obstacle {name}", rod.scalars), rod.stored("scalars", z)) if rod.scalars else 0
+        scalars = rod.count("machine")
 
-        state = rod.part("r"), rod.q, rod.part("n"), rod.part("M"), rod.r_t, rod.W, rod.speed
-        motion = Motion(*state, own("spin", rod.z), own("shift", rod.z), own("shift", rod.z_t))
-        found, axis = touch(motion, rod.properties, obstacle, rod.data("probe", 3) if thick else None), obstacle["axis"]
+        def own(name: str, z: Vector) -> Scalar:
+            return dot(rod.uniform(f"obstacle {name}", scalars), rod.stored("machine", z)) if scalars else 0
+
+        drive = Drive(rod.speed, own("spin", rod.z), own("shift", rod.z), own("shift", rod.z_t))
+        found, axis = touch(rod.motion(), drive, obstacle, rod.data("probe", 3) if thick else None), obstacle["axis"]
         force = found.pressure * found.normal + (found.friction if rough else ufl.zero(3))
         virtual = rod.dr - own("shift", rod.test) * obstacle["track"] - own("spin", rod.test) * cross(axis, found.arm)
-        work = dot(force, virtual + cross(rod.dtheta, found.lever))
+        work = dot(force, virtual + cross(rod.dtheta, found.lever) if thick else virtual)
         if not rod.planar:  # until friction takes over, this keeps a belt from sliding off
             astray = dot(rod.part("r") - rod.data("drawn r", 3), axis)
             work -= obstacle["guide"] * found.pressure * astray * dot(axis, rod.dr)
@@ -135,17 +127,17 @@ def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], An
     return obstacles
 
 
-def machine(rod: CellFields) -> Any:
+def machine(rod: CellFields) -> ufl.Form:
     """Each scalar is a damped spring under a force, spread over the rod's length.
 
     The mesh of a driven belt could slide along it. On average it may not, which is the equation of the speed.
     """
     mass, damping, stiffness, force = (
-        rod.uniform(f"machine {name}", rod.scalars) for name in ("mass", "damping", "stiffness", "force")
+        rod.uniform(f"machine {name}", rod.count("machine")) for name in ("mass", "damping", "stiffness", "force")
     )
-    z, z_t, z_tt, test = (rod.stored("scalars", unknown) for unknown in (rod.z, rod.z_t, rod.z_tt, rod.test))
+    z, z_t, z_tt, test = (rod.stored("machine", unknown) for unknown in (rod.z, rod.z_t, rod.z_tt, rod.test))
     total = sum(
-        (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i] for i in range(rod.scalars)
+        (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i] for i in range(rod.count("machine"))
     )
     (phase, brake, speed), tangent = rod.uniform("machine gauge", 3), rod.data("drawn tangent", 3)
     total += phase * dot(rod.part("r") - rod.data("drawn r", 3), tangent) * test[0]

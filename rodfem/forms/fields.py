@@ -18,50 +18,7 @@ from rodfem.values.quantity import Quantity
 
 DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # its coordinate is s
 
-# The number of components of each unknown, in space and in a plane.
-SIZES = {
-    "r": (3, 2),
-    "P": (4, 2),
-    "multiplier": (1, 1),
-    "n": (3, 2),
-    "M": (3, 1),
-    "n_upwind": (3, 2),
-    "M_upwind": (3, 1),
-    "point_force": (3, 2),
-    "point_moment": (3, 1),
-    "reaction_force": (3, 2),
-    "reaction_moment": (3, 1),
-}
-AT_NODES, AT_GAUSS_POINTS = ("r", "P", "multiplier"), ("n", "M")
-AT_VERTICES = ("n_upwind", "M_upwind")  # only in a viscous rod: what the material brings from the cell before
-AT_STATION, AT_SUPPORT = ("point_force", "point_moment"), ("reaction_force", "reaction_moment")
 PROPERTIES = {"C_N": 3, "C_M": 3, "rhoA": 1, "J": 3, "stiffening": 1, "u0": 3, "Q0": 4, "u_reference": 3}
-
-
-@cache
-def layout(names: tuple[str, ...], planar: bool) -> dict[str, range]:
-    """Where each unknown stands in a run of them."""
-    ends = np.cumsum([0] + [SIZES[name][planar] for name in names]).tolist()
-    return {name: range(ends[i], ends[i + 1]) for i, name in enumerate(names)}
-
-
-def count(names: tuple[str, ...], planar: bool) -> int:
-    return layout(names, planar)[names[-1]].stop
-
-
-@cache
-def gauss_rule(degree: int) -> tuple[Array, Array]:
-    """The points and weights on [0, 1] that go with cells of this degree."""
-    points, weights = np.polynomial.legendre.leggauss(degree)
-    return (points + 1) / 2, weights / 2
-
-
-@cache
-def lobatto_rule(degree: int) -> tuple[Array, Array]:
-    """The nodes of a cell on [0, 1], both ends first as in Basix, and their weights."""
-    points = nodal_element(degree, 1).basix_element.points[:, 0]
-    legendre = np.polynomial.Legendre.basis(degree)(2 * points - 1)
-    return points, 1 / (degree * (degree + 1) * legendre**2)
 
 
 def nodal_element(degree: int, size: int) -> Any:
@@ -100,11 +57,10 @@ class Fields:
         speed: The speed of the material along the rod.
     """
 
-    s: Any
+    s: Expr
     r_s: Vector
-    U: Vector
     dr: Vector
-    dtheta: Vector
+    framed = True
 
     def __init__(self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool) -> None:
         self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
@@ -121,12 +77,30 @@ class Fields:
         if dynamic:
             self.z_t = self.symbols["z_t"] = ufl.Coefficient(space)
             self.z_tt = self.symbols["z_tt"] = ufl.Coefficient(space)
+        if planar:  # in one order, since that is part of the name under which a form is kept
+            for name in filter(slots.get, SIZES):
+                self.constant(f"embedding {name}", *SIZES[name])
         self.properties = {name: self.data(name, size) for name, size in PROPERTIES.items()}
         self.rhoA, self.J, self.speed = self.properties["rhoA"], self.properties["J"], self.data("c")
         # Positions are stored from a point on the rod, so that a rod far from the origin keeps its digits.
         self.r = self.constant("origin", 3) + self.part("r")
-        self.r_t, self.q = self.part("r", self.z_t), self.quaternion(self.z)
-        self.W = rate(self.q, self.quaternion(self.z_t))
+        self.r_t, self.material = self.part("r", self.z_t), Material(self.properties)
+        if self.framed:
+            self.q = self.quaternion(self.z)
+            self.W = rate(self.q, self.quaternion(self.z_t))
+
+    @cached_property
+    def U(self) -> Vector:
+        raise NotImplementedError
+
+    @cached_property
+    def dtheta(self) -> Vector:
+        raise NotImplementedError
+
+    @cached_property
+    def dTheta(self) -> Vector:
+        """The virtual rotation of the nodes, in director components."""
+        return rate(self.q, self.quaternion(self.test))
 
     def data(self, name: str, size: int = 1) -> Any:
         """The symbol of numbers that are given at each Gauss point."""
@@ -168,6 +142,10 @@ class Fields:
         """The components of an unknown as they are stored in `z`, by default the state."""
         return [(self.z if z is None else z)[i] for i in self._slots[name]]
 
+    def count(self, name: str) -> int:
+        """Of the components of an unknown as they are stored."""
+        return len(self._slots.get(name, ()))
+
     def part(self, name: str, z: Vector = None) -> Vector:
         """An unknown with all its components, also in a plane problem."""
         stored = vector(*self.stored(name, z))
@@ -206,7 +184,7 @@ class Fields:
     @cached_property
     def frame(self) -> Any:
         """The matrix whose columns are `d1, d2, d3`."""
-        return ufl.as_matrix([self.d1, self.d2, self.d3]).T
+        return ufl.as_matrix([[self.d1[i], self.d2[i], self.d3[i]] for i in range(3)])
 
     @cached_property
     def d1(self) -> Vector:
@@ -237,23 +215,35 @@ class Fields:
 
 
 class CellFields(Fields):
-    """The `scalars` are those of a machine. They are constant in a cell, and all cells share them."""
+    """The scalars of the layout are constant in a cell, and all cells share them."""
 
-    def __init__(self, degree: int, planar: bool, viscous: bool, scalars: int, dynamic: bool) -> None:
-        parts = [nodal_element(degree, count(AT_NODES, planar)), gauss_element(degree, count(AT_GAUSS_POINTS, planar))]
-        parts += [nodal_element(1, count(AT_VERTICES, planar))] * viscous + [gauss_element(1, scalars)] * bool(scalars)
-        names = AT_NODES + AT_GAUSS_POINTS + AT_VERTICES * viscous
-        slots = layout(names, planar) | {"scalars": range(count(names, planar), count(names, planar) + scalars)}
-        super().__init__(basix.ufl.mixed_element(parts), slots, degree, planar, dynamic)
-        self.scalars = scalars
-        if scalars:
-            self.speed += self.stored("scalars")[0]
+    def __init__(self, degree: int, layout: Layout, dynamic: bool) -> None:
+        parts = [nodal_element(degree, layout.count(AT_NODES)), gauss_element(degree, layout.count(AT_GAUSS_POINTS))]
+        names: tuple[str, ...] = AT_NODES + AT_GAUSS_POINTS
+        if layout.viscous:
+            parts.append(nodal_element(1, layout.count(AT_VERTICES)))
+            names += AT_VERTICES
+        if layout.scalars:
+            parts.append(gauss_element(1, layout.scalar_count))
+        slots = layout.slots(names) | layout.scalar_slots(layout.count(names))
+        super().__init__(basix.ufl.mixed_element(parts), slots, degree, layout.planar, dynamic)
+        if "machine" in slots:  # pulleys may add to the speed
+            self.speed += self.stored("machine")[0]
         self.s = ufl.SpatialCoordinate(DOMAIN)[0]
-        self.r_s = d_ds(self.part("r"))
+        self.r_s, self.dr = d_ds(self.part("r")), self.part("r", self.test)
+
+    @cached_property
+    def U(self) -> Vector:
         # q' = P' ⊗ Q0 + P ⊗ Q0', and the second term turns the frame at the exact rate of the reference.
-        self.U = rate(self.q, self.quaternion(d_ds(self.z))) + self.properties["u_reference"]
-        self.dr, self.dtheta = self.part("r", self.test), self.spin(self.test)
-        self.dTheta = rate(self.q, self.quaternion(self.test))
+        return rate(self.q, self.quaternion(d_ds(self.z))) + self.properties["u_reference"]
+
+    @cached_property
+    def dtheta(self) -> Vector:
+        return self.spin(self.test)
+
+    def motion(self) -> Motion:
+        """What an obstacle sees."""
+        return Motion.of_rod(self.material, self.part("r"), self.q, self.part("n"), self.part("M"), self.r_t, self.W)
 
 
 class PointFields(Fields):
@@ -264,25 +254,41 @@ class PointFields(Fields):
     of the rod, and the strains follow from them with no loss of order.
     """
 
-    def __init__(self, planar: bool, dynamic: bool, supported: bool) -> None:
-        names = ("r", "P", *AT_STATION, *AT_SUPPORT * supported)
-        super().__init__(gauss_element(1, count(names, planar)), layout(names, planar), 1, planar, dynamic)
+    def __init__(self, layout: Layout, dynamic: bool, supported: bool) -> None:
+        names = OF_A_SUPPORT if supported else OF_A_STATION
+        super().__init__(gauss_element(1, layout.count(names)), layout.slots(names), 1, layout.planar, dynamic)
         self.s, self.side = self.data("s"), self.data("side")  # -1 at the start, 1 at the end, else 0
-        self.dr, self.dtheta = self.part("point_force", self.test), self.part("point_moment", self.test)
-        inverse = conjugate(self.q)
+        self.dr = self.part("point_force", self.test)
+        self._share = self.data("share of loads", 6)  # of those along the rod that work on its strains
+        self.r_s = self._slope()
+
+    def _slope(self) -> Vector:
+        inverse, share = conjugate(self.q), self._share
         N, m = (self.side * rotate(inverse, self.part(name)) for name in AT_STATION)
-        share = self.data("share of loads", 6)  # of those along the rod that work on its strains
         N, m = N - vector(share[0], share[1], share[2]), m - vector(share[3], share[4], share[5])
-        stretch, self.U = strains(N, m, self.properties)
-        self.r_s = rotate(self.q, stretch)
+        stretch, self._curvature = self.material.strains(N, m)
+        return rotate(self.q, stretch)
+
+    @cached_property
+    def U(self) -> Vector:
+        return self._curvature
+
+    @cached_property
+    def dtheta(self) -> Vector:
+        return self.part("point_moment", self.test)
 
     @cached_property
     def _virtual_motion(self) -> Vector:
-        dP = product(pure(self.dtheta), self.part("P")) / 2
-        if self.planar:
-            dP = ufl.dot(dP, self.constant("embedding P", 4, 2))
-        moved = [*self.stored("point_force", self.test), *(dP[i] for i in range(len(dP)))]
+        moved = [*self.stored("point_force", self.test)]
+        if self.framed:
+            dP = product(pure(self.dtheta), self.part("P")) / 2
+            if self.planar:
+                dP = ufl.dot(dP, self.constant("embedding P", 4, 2))
+            moved += [dP[i] for i in range(len(dP))]
         return ufl.as_vector(moved + [0] * (self.size - len(moved)))
 
 
-cell_fields, point_fields = cache(CellFields), cache(PointFields)
+@cache
+def shared_fields[Kind: Fields](kind: Callable[..., Kind], *arguments: Hashable) -> Kind:
+    """Forms are cached by their fields, so equal ones must be one object."""
+    return kind(*arguments)

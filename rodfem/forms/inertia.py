@@ -40,19 +40,19 @@ def _material_rate(rod: CellFields, mesh_rate: Vector, gradient: Vector) -> Vect
     return rod.time_derivative(mesh_rate + c * gradient) + (c_t - c * e) * gradient
 
 
-def _growth(rod: CellFields) -> Any:
+def _growth(rod: CellFields) -> ufl.Form:
     """`L_t / L`."""
     return rod.data("e") if rod.dynamic else 0
 
 
-def translational_inertia(rod: CellFields) -> Any:
+def translational_inertia(rod: CellFields) -> ufl.Form:
     rhoA, V = rod.rhoA, rod.velocity
     rhoA_t = rod.data("rhoA_t") if rod.dynamic else 0
     momentum_rate = rhoA * _material_rate(rod, rod.r_t, rod.r_s) + (rhoA_t + _growth(rod) * rhoA) * V
     return (dot(momentum_rate, rod.dr) - rod.speed * rhoA * dot(V, d_ds(rod.dr))) * rod.dx
 
 
-def rotary_inertia(rod: CellFields) -> Any:
+def rotary_inertia(rod: CellFields) -> ufl.Form:
     J = rod.J
     H = times(J, rod.Omega)
     spin_rate = times(J, _material_rate(rod, rod.W, rod.U)) + cross(rod.W, H) + _growth(rod) * H
@@ -62,14 +62,17 @@ def rotary_inertia(rod: CellFields) -> Any:
     return (dot(spin_rate, rod.dTheta) - rod.speed * dot(H, rod.variation(rod.U))) * rod.dx
 
 
-def body_inertia(body: PointFields) -> Any:
-    J, W = body.J, body.W
-    moment = rotate(body.q, times(J, body.time_derivative(W)) + cross(W, times(J, W)))
-    return (body.rhoA * dot(body.part("r", body.z_tt), body.dr) + dot(moment, body.dtheta)) * body.dx
+def body_inertia(body: PointFields) -> ufl.Form:
+    work = body.rhoA * dot(body.part("r", body.z_tt), body.dr)
+    if body.framed:
+        J, W = body.J, body.W
+        work += dot(rotate(body.q, times(J, body.time_derivative(W)) + cross(W, times(J, W))), body.dtheta)
+    return work * body.dx
 
 
-def end_flux(rod: PointFields) -> Any:
+def end_flux(rod: PointFields) -> ufl.Form:
     """The momentum and the angular momentum that material carries through an end."""
-    linear, angular = rod.speed * rod.rhoA * rod.velocity, rod.speed * times(rod.J, rod.Omega)
-    dTheta = rate(rod.q, rod.quaternion(rod.test))
-    return rod.side * (dot(linear, rod.part("r", rod.test)) + dot(angular, dTheta)) * rod.dx
+    work = dot(rod.speed * rod.rhoA * rod.velocity, rod.part("r", rod.test))
+    if rod.framed:
+        work += dot(rod.speed * times(rod.J, rod.Omega), rod.dTheta)
+    return rod.side * work * rod.dx

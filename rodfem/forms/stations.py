@@ -8,18 +8,20 @@ from rodfem.algebra import Vector, conjugate, dot, product, vector, vector_part
 from rodfem.forms.fields import PointFields
 
 
-def station(rod: PointFields) -> Any:
-    force, moment = rod.part("point_force"), rod.part("point_moment")
-    on_the_rod = dot(force, rod.part("r", rod.test)) + dot(moment, rod.spin(rod.test))
-    return (dot(force, rod.dr) + dot(moment, rod.dtheta) - on_the_rod) * rod.dx
+def station(rod: PointFields) -> ufl.Form:
+    work = dot(rod.part("point_force"), rod.dr - rod.part("r", rod.test))
+    if rod.framed:
+        work += dot(rod.part("point_moment"), rod.dtheta - rod.spin(rod.test))
+    return work * rod.dx
 
 
-def support(rod: PointFields) -> Any:
+def support(rod: PointFields) -> ufl.Form:
     """Every kind of support: they differ in the directions that they hold."""
-    displacement = rod.part("r") - rod.data("position", 3)
-    rotation = 2 * vector_part(product(rod.q, conjugate(rod.data("frame", 4))))
-    holding = _hold(rod, "reaction_force", displacement, rod.dr)
-    return (holding + _hold(rod, "reaction_moment", rotation, rod.dtheta)) * rod.dx
+    work = _hold(rod, "reaction_force", rod.part("r") - rod.data("position", 3), rod.dr)
+    if rod.framed:
+        rotation = 2 * vector_part(product(rod.q, conjugate(rod.data("frame", 4))))
+        work += _hold(rod, "reaction_moment", rotation, rod.dtheta)
+    return work * rod.dx
 
 
 def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> Any:

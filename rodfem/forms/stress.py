@@ -20,10 +20,12 @@ def stress_of(form: Any, rod: CellFields) -> Any:
     slope = ufl.grad(rod.test)
     if slope not in set(unique_pre_traversal(integral.integrand())):
         return None
-    turning = product(product(rod.q, pure(rod.part("M", rod.test))), conjugate(rod.properties["Q0"])) / 2
-    if rod.planar:
-        turning = ufl.dot(turning, rod.constant("embedding P", 4, 2))
-    rows = [*rod.stored("n", rod.test), *(turning[i] for i in range(len(turning)))]
+    rows = [*rod.stored("n", rod.test)]
+    if rod.framed:
+        turning = product(product(rod.q, pure(rod.part("M", rod.test))), conjugate(rod.properties["Q0"])) / 2
+        if rod.planar:
+            turning = ufl.dot(turning, rod.constant("embedding P", 4, 2))
+        rows += [turning[i] for i in range(len(turning))]
     rows += [0] * (len(rod.test) - len(rows))
     replaced = {slope: ufl.as_matrix([[row] for row in rows]), rod.test: ufl.zero(len(rod.test))}
     return ufl.replace(integral.integrand(), replaced) * rod.dx

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from rodfem.algebra import Array
 from rodfem.errors import on_every_rank
 from rodfem.linalg import frontal
 from rodfem.linalg.distribution import Distribution
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Group = tuple[Array, Array]  # the unknowns of equal-sized blocks, as rows, and their places along the chain
 Refill = Callable[[], Iterator[int]]  # fills a matrix run by run, and yields how many of its first blocks are done
@@ -51,6 +54,11 @@ class BlockMatrix:
         matrix.border_rows, matrix.border_columns = rows, columns
         return matrix
 
+    def add_diagonals(self, diagonals: Array) -> None:
+        """To the first blocks of the first group, one row for each."""
+        entries = np.arange(diagonals.shape[1])
+        self.blocks[0][: len(diagonals), entries, entries] += diagonals
+
     def multiply(self, x: Array) -> Array:
         """This rank's share of the product."""
         y = np.zeros(len(x), np.result_type(x, self.values))
@@ -60,7 +68,7 @@ class BlockMatrix:
             y[-scalars:] += self.border_rows @ x
         return y
 
-    def to_sparse(self, size: int) -> Any:
+    def to_sparse(self, size: int) -> "csr_array":
         """This rank's share in SciPy's CSR format, with a pattern that does not depend on the values."""
         from scipy.sparse import csr_array  # slow to import, and the chain solver does without
 

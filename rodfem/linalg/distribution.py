@@ -85,3 +85,11 @@ class Distribution:
         total = np.array(local, order="C")
         self.comm.Allreduce(MPI.IN_PLACE, total, operation)
         return total[()]
+
+
+def principal(vectors: Array, distribution: Distribution) -> tuple[Array, Array]:
+    """The singular values of distributed rows, and the combinations of the rows that have them. Collective."""
+    triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
+    return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
+
+

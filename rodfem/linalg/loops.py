@@ -7,15 +7,6 @@ from rodfem.fem.compiling import compiled_loop
 
 
 @compiled_loop()
-def gather(x: Array, ids: Array, packed: Array, start: int) -> None:
-    """`packed[:, start:] = x[ids]`."""
-    for b in range(ids.shape[0]):
-        row = packed[b, start:]
-        for j in range(ids.shape[1]):
-            row[j] = x[ids[b, j]]
-
-
-@compiled_loop()
 def scatter(ids: Array, entries: Array, size: int) -> Array:
     """The vector that has the sum of the entries with each id."""
     total = np.zeros(size)
@@ -42,3 +33,13 @@ def contract(response: Array, active: Array, weights: Array, shift: float, packe
         if len(packed) > len(active):
             image[len(active) + k] = image[k] + packed[k] / shift
     return image
+
+
+@compiled_loop(fastmath={"contract"})
+def combine(matrices: Array, factors: Array, total: Array) -> None:
+    """`total = factors @ matrices`, for three real rows."""
+    first, second, third = factors[0], factors[1], factors[2]
+    for k in range(len(total)):
+        total[k] = first * matrices[0, k] + second * matrices[1, k] + third * matrices[2, k]
+
+

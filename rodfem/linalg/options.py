@@ -1,6 +1,7 @@
 """A user's `petsc_options` in PETSc's database. Each is honoured, or refused by name."""
 
 import ctypes
+from itertools import count
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,30 +22,47 @@ ALWAYS_ON = ("snes_error_if_not_converged", "ksp_error_if_not_converged")
 PLAIN_NEWTON = {"snes_type": "newtonls", "snes_linesearch_type": "none"}
 
 
+_prefixes = (f"rodfem{i}_" for i in count())
+
+
+@contextmanager
+def petsc_options_of(given: Mapping[str, Any] | None, eigenproblem: bool = True) -> Iterator["Options"]:
+    """Let PETSc find these for a while. Any that it has not read by then are refused."""
+    options = Options(given, next(_prefixes))
+    try:
+        options.insert()
+        yield options
+        options.check_all_were_read(eigenproblem)
+    except PETSc.Error as error:
+        if given:
+            raise InputError(f"PETSc failed with petsc_options = {options.given}: {error}") from error
+        raise
+    finally:
+        options.remove()
+
+
 class Options:
     """Attributes:
     comm: The ranks of the solvers that read them.
+    direct: Whether the user left the linear solver alone, so that a matrix is only ever factorised.
     """
 
     def __init__(self, given: Mapping[str, Any] | None, prefix: str) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f'petsc_options must be a dict such as {{"snes_monitor": None}}, not {given!r}')
-        self.given, self._prefix, self.comm = dict(given or {}), prefix, MPI.COMM_SELF
+        self.given, self.prefix, self.comm = dict(given or {}), prefix, MPI.COMM_SELF
         self._entries = _entries(self.given)
         for key, value in self._entries.items():
             _check_snes_option(key, value)
-
-    @property
-    def concern_the_ksp(self) -> bool:
-        return any(not key.startswith(("snes_", "eps_")) for key in self._entries)
+        self.direct = all(key.startswith(("snes_", "eps_")) for key in self._entries)
 
     def insert(self) -> None:
-        database = PETSc.Options(self._prefix)
+        database = PETSc.Options(self.prefix)
         for key, value in (DEFAULTS | self._entries).items():
             database[key] = value
 
     def remove(self) -> None:
-        database = PETSc.Options(self._prefix)
+        database = PETSc.Options(self.prefix)
         for key in DEFAULTS | self._entries:
             del database[key]
 
@@ -56,11 +74,11 @@ class Options:
             # A small eigenproblem is solved densely, and so exactly. That does not make the options of an EPS wrong.
             solver = SLEPc.EPS().create(MPI.COMM_SELF)
             try:
-                solver.setOptionsPrefix(self._prefix)
+                solver.setOptionsPrefix(self.prefix)
                 solver.setFromOptions()
             finally:
                 solver.destroy()
-        read_by_rank = self.comm.allgather({key for key in self._entries if _was_read(self._prefix + key)})
+        read_by_rank = self.comm.allgather({key for key in self._entries if _was_read(self.prefix + key)})
         if unread := sorted(set(self._entries).difference(*read_by_rank)):
             raise InputError(
                 f"petsc_options has {', '.join(unread)}, which PETSc never read: "

@@ -1,6 +1,5 @@
 """Loads: the protocol that every load follows, and the built-in ones."""
 
-from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,6 @@ from rodfem.model.place import OnStretch, check_place
 from rodfem.values.checks import Immutable
 from rodfem.values.quantity import Quantity
 
-if TYPE_CHECKING:
-    from rodfem.forms.fields import Fields
 
 
 class Load:
@@ -44,7 +41,10 @@ class Load:
     def virtual_work(self, rod: Fields) -> Any:
         """The work of the load in the virtual motion `rod.dr`, `rod.dtheta`."""
         work = ufl.dot(ufl.as_vector(self.force(rod)), rod.dr)
-        return work + ufl.dot(ufl.as_vector(self.moment(rod)), rod.dtheta) - rod.variation(self.energy(rod))
+        moment = ufl.as_vector(self.moment(rod))
+        if not isinstance(moment, ufl.constantvalue.Zero):
+            work += ufl.dot(moment, rod.dtheta)
+        return work - rod.variation(self.energy(rod))
 
     @property
     def may_twist(self) -> bool:

@@ -26,11 +26,7 @@ class Manufactured(Load):
     def virtual_work(self, rod: Fields) -> Any:
         r, q = ufl.as_vector(self.position(rod.s)), ufl.as_vector(self.quaternion(rod.s))
         stretch, U = unrotate(q, d_ds(r)), rate(q, d_ds(q))
-
-        def resultant(strain: Vector, unstrained: Vector, compliance: str) -> Vector:
-            return rotate(q, vector(*((strain[i] - unstrained[i]) / rod.properties[compliance][i] for i in range(3))))
-
-        n, m = resultant(stretch, E3, "C_N"), resultant(U, rod.properties["u0"], "C_M")
+        n, m = (rotate(q, resultant) for resultant in rod.material.stresses(stretch, U))
         motion = rod.speed, rod.data("c_t"), U
         force = rotate(q, convective_force(rod.rhoA, *motion, stretch, d_ds(stretch))) - d_ds(n)
         moment = rotate(q, convective_moment(rod.J, *motion, d_ds(U))) - d_ds(m) - cross(d_ds(r), n)

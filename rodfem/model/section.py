@@ -37,6 +37,7 @@ class Section(Immutable):
     ) -> None:
         if isinstance(EI, int | float) and EI == 0:
             raise InputError("EI must be positive. For a string take about 1e-9 × tension × length²")
+        self.is_string = False
         self.EI = Quantity(EI, "EI", 2, "positive", infinite=True, one_for_all=True)
         self.GJ = Quantity(GJ, "GJ", 1, "positive", infinite=True)
         self.EA = Quantity(EA, "EA", 1, "positive", infinite=True)

@@ -1,6 +1,5 @@
 """What a surrounding fluid does to a rod, besides drag."""
 
-from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,6 @@ from rodfem.model.loads import Load
 from rodfem.values.checks import Immutable
 from rodfem.values.quantity import Quantity
 
-if TYPE_CHECKING:
-    from rodfem.forms.fields import Fields
 
 WATERLINE = 1e-3  # of the length: the height over which a rod comes out of the water
 

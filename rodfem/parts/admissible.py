@@ -12,47 +12,48 @@ from rodfem.fem.stations import Hold
 from rodfem.forms.fields import gauss_rule
 from rodfem.model.section import is_isotropic
 
+OFF_PLANE = 1e-7  # in radians, or over the length
 TAUT = 1e-12  # relative slack that rounding could have made
 
 
-def check_steady(system: System) -> float:
+def check_steady(line: Line) -> float:
     """Raise on every rank, or return the tension that the supports impose by stretching. Collective."""
-    extremes = _extremes(system)
-    with on_every_rank(system.problem.comm):
-        if system.flow.speeds.any():
-            _check_flow(system, extremes)
-        _check_wave_speed(system, extremes)
-        if system.problem.machine:
-            _check_machine(system, extremes["C_N"][1, 2] > 0)
-    return check_model(system, system.flow.speeds.any())
+    extremes = _extremes(line)
+    with on_every_rank(line.problem.comm):
+        if line.flow.speeds.any():
+            _check_flow(line, extremes)
+        _check_wave_speed(line, extremes)
+        if line.problem.machine:
+            _check_machine(line, extremes["C_N"][1, 2] > 0)
+    return check_model(line, line.flow.speeds.any())
 
 
-def check_model(system: System, flows: bool) -> float:
+def check_model(line: Line, flows: bool) -> float:
     """The part of `check_steady` that holds for any motion."""
-    with on_every_rank(system.problem.comm):
-        _check_resolution(system)
-        if system.problem.plane is not None:
-            _check_plane(system, system.problem.plane)
-        if flows:
-            _check_joints(system)
-    return _check_spans(system)
+    with on_every_rank(line.problem.comm):
+        _check_resolution(line)
+        if line.problem.plane is not None:
+            _check_plane(line, line.problem.plane)
+        if flows and line.space.layout.framed:
+            _check_joints(line)
+    return _check_spans(line)
 
 
-def check_travel(system: System) -> None:
+def check_travel(line: Line) -> None:
     """A belt that pulleys drive must be the same all along, since only its nominal travel is known. Collective."""
-    if system.problem.machine.driven:
-        _check_uniform(system, _extremes(system), "the pulleys drive the belt, and")
+    if line.problem.machine.driven:
+        _check_uniform(line, _extremes(line), "the pulleys drive the belt, and")
 
 
-def _check_joints(system: System) -> None:
-    rod, moving = system.problem.rod, "material moves along the rod, and"
+def _check_joints(line: Line) -> None:
+    rod, moving = line.rod, "material moves along the rod, and"
     if rod.curve.kinks:
         raise InputError(
             f"{moving} the kink at s = {rod.curve.kinks[0]:g} would travel with it, which has no steady state and "
             "which the mesh cannot follow. Draw a smooth curve, or set no speed"
         )
-    curved = np.abs(system.data["u0"][:2]).max(initial=0) * rod.length > 1e-9
-    period = 2 * np.pi if curved else 0 if is_isotropic(system.data) else np.pi
+    curved = np.abs(line.data["u0"][:2]).max(initial=0) * rod.length > 1e-9
+    period = 2 * np.pi if curved else 0 if is_isotropic(line.data) else np.pi
     if rod.closed and period and abs(np.sin(np.pi * rod.seam_angle / period)) > 1e-7:
         raise InputError(
             f"{moving} the sections do not match where the loop closes, so that joint would travel. "
@@ -60,18 +61,18 @@ def _check_joints(system: System) -> None:
         )
 
 
-def _extremes(system: System) -> dict[str, Array]:
+def _extremes(line: Line) -> dict[str, Array]:
     """The least and the largest value of each component of each property, along the whole rod."""
-    signs, data = np.array([[-1], [1]]), system.data
+    signs, data = np.array([[-1], [1]]), line.data
     return {
-        name: signs * system.distribution.max(np.array([-data[name], data[name]]).max(axis=(2, 3), initial=-np.inf))
+        name: signs * line.distribution.max(np.array([-data[name], data[name]]).max(axis=(2, 3), initial=-np.inf))
         for name in ("C_N", "C_M", "rhoA", "J", "u0")
     }
 
 
-def _check_resolution(system: System) -> None:
-    rod, mesh = system.problem.rod, system.space.mesh
-    rate = np.linalg.norm(rod.curvature(system.space.gauss_points), axis=0)
+def _check_resolution(line: Line) -> None:
+    rod, mesh = line.rod, line.space.mesh
+    rate = np.linalg.norm(rod.curvature(line.space.gauss_points), axis=0)
     turning = (rate @ gauss_rule(mesh.degree)[1] * np.diff(mesh.local)).max(initial=0)
     if turning > min(0.9 * mesh.degree, 2.01) * np.pi:
         raise InputError(
@@ -80,14 +81,14 @@ def _check_resolution(system: System) -> None:
         )
 
 
-def _check_flow(system: System, extremes: dict[str, Array]) -> None:
-    inlet, outlet = system.flow.speeds
+def _check_flow(line: Line, extremes: dict[str, Array]) -> None:
+    inlet, outlet = line.flow.speeds
     if inlet != outlet:
         raise InputError(f"there is no steady state: speeds of {inlet:g} in and {outlet:g} out change the length")
-    _check_uniform(system, extremes, "there is no steady state, since material moves along the rod and")
+    _check_uniform(line, extremes, "there is no steady state, since material moves along the rod and")
 
 
-def _check_uniform(system: System, extremes: dict[str, Array], moving: str) -> None:
+def _check_uniform(line: Line, extremes: dict[str, Array], moving: str) -> None:
     for name, what in {"C_N": "EA or GA", "C_M": "EI or GJ", "rhoA": "rhoA", "J": "rhoI"}.items():
         least, most = extremes[name]
         if (most - least > 1e-12 * most).any():
@@ -95,7 +96,7 @@ def _check_uniform(system: System, extremes: dict[str, Array], moving: str) -> N
                 f"{moving} its section varies along it ({what}), so the variation would travel. "
                 "Make the section uniform, or set no speed"
             )
-    least, most = extremes["u0"] * system.problem.rod.length
+    least, most = extremes["u0"] * line.rod.length
     if (most - least).max() > 1e-9 * max(1, np.abs(most).max()):
         raise InputError(
             f"{moving} its natural curvature varies along it, so the variation would travel with it. "
@@ -103,8 +104,8 @@ def _check_uniform(system: System, extremes: dict[str, Array], moving: str) -> N
         )
 
 
-def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
-    flux, compliance = system.flow.carried(extremes["rhoA"][1, 0], system.flow.speeds[0], 2), extremes["C_N"][1, 2]
+def _check_wave_speed(line: Line, extremes: dict[str, Array]) -> None:
+    flux, compliance = line.flow.carried(extremes["rhoA"][1, 0], line.flow.speeds[0], 2), extremes["C_N"][1, 2]
     if flux * compliance >= 1:
         raise InputError(
             f"there is no steady state: the momentum flux rhoA v² = {flux:g} reaches EA = {1 / compliance:g}, so the "
@@ -112,22 +113,34 @@ def _check_wave_speed(system: System, extremes: dict[str, Array]) -> None:
         )
 
 
-def _check_machine(system: System, extensible: bool) -> None:
-    machine, rod = system.problem.machine, system.problem.rod
+def _check_machine(line: Line, extensible: bool) -> None:
+    machine, rod = line.problem.machine, line.rod
     if machine.driven and not machine.drivers:
         raise InputError("torques alone do not set the steady speed of a belt: give one pulley its omega")
     taut = rod.curve.stretch > 1 + (-TAUT if rod.curve.taut else 1e-6)
     if rod.closed and taut and len(machine.pulleys) > 1 and not (extensible or machine.shifts):
         raise InputError("nothing sets the tension of an inextensible belt: give it a finite EA, or a tensioner")
-    for hold, obstacle in product(system.stations.holds, machine.obstacles):
+    for hold, obstacle in product(line.stations.holds, machine.obstacles):
         fixed = not (len(hold.support.free_directions) or obstacle.tensioner)
         if fixed and (depth := obstacle.depth_of(hold.position)) > 1e-6 * rod.length:
             raise InputError(f"{hold.support} cannot be met: it holds the rod {depth:.3g} deep inside {obstacle}")
 
 
-def _check_plane(system: System, normal: Array) -> None:
-    rod, space, data = system.problem.rod, system.space, system.data
-    axis, tolerance = space.embedding["M"][:, 0], 1e-7
+def _check_plane(line: Line, normal: Array) -> None:
+    rod, space = line.rod, line.space
+    if space.layout.framed:
+        _check_frames_in_plane(line, normal)
+    elif np.abs((rod.curve.position(space.nodes).T - space.origin) @ normal).max(initial=0) > OFF_PLANE * rod.length:
+        raise InputError("a plane problem must be drawn in a plane whose normal is `plane`")
+    for hold in line.stations.holds:
+        offset = (hold.position - space.origin) @ normal / rod.length
+        if max(abs(offset), np.linalg.norm(np.cross(hold.rotation, normal))) > OFF_PLANE:
+            raise InputError(f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem")
+
+
+def _check_frames_in_plane(line: Line, normal: Array) -> None:
+    rod, space, data = line.rod, line.space, line.data
+    axis, tolerance = space.embedding["M"][:, 0], OFF_PLANE
     if np.abs(unrotate(data["Q0"], normal).T - axis).max(initial=abs(axis[2])) > tolerance or (
         np.abs(unrotate(rod.frames(space.gauss_points), normal).T - axis).max(initial=0) > tolerance
     ):
@@ -136,20 +149,16 @@ def _check_plane(system: System, normal: Array) -> None:
         raise InputError("in a plane problem, d1 must lie in the plane or along its normal")
     if np.abs(np.cross(data["u0"].T, axis)).max(initial=0) * rod.length > 1e-5:
         raise InputError("in a plane problem, the natural curvature must be about the normal of the plane")
-    for hold in system.stations.holds:
-        offset = (hold.position - space.origin) @ normal / rod.length
-        if max(abs(offset), np.linalg.norm(np.cross(hold.rotation, normal))) > tolerance:
-            raise InputError(f"{hold.support} cannot be met: its position or rotation leaves the plane of the problem")
 
 
-def _check_spans(system: System) -> float:
+def _check_spans(line: Line) -> float:
     """Compare the distance between supports with the length of rod between them."""
-    rod, holds, mesh = system.problem.rod, system.stations.holds, system.space.mesh
+    rod, holds, mesh = line.rod, line.stations.holds, line.space.mesh
     if len(holds) < 2:
         return 0.0
-    per_cell = system.data["C_N"][2].mean(axis=1) * np.diff(mesh.local)
+    per_cell = line.data["C_N"][2].mean(axis=1) * np.diff(mesh.local)
     running = np.interp([*(hold.s for hold in holds), rod.length], mesh.local, np.append(0, np.cumsum(per_cell)))
-    *compliance, total = system.distribution.sum(running)
+    *compliance, total = line.distribution.sum(running)
     tension = 0.0
     for i, first in enumerate(holds):
         for j in range(i + 1, i + len(holds) if rod.closed else len(holds)):
@@ -166,9 +175,9 @@ def _check_spans(system: System) -> float:
     return tension
 
 
-def starts_taut(system: System) -> bool:
+def starts_taut(line: Line) -> bool:
     """Whether the drawing holds an inextensible span straight, so that its tension starts undetermined."""
-    holds, extensible = system.stations.holds, system.distribution.max(system.data["C_N"][2].max(initial=0))
+    holds, extensible = line.stations.holds, line.compliance()
     drawn = [replace(hold, position=hold.start_position) for hold in holds]
     spans = pairwise(drawn)
     return not extensible and any(_distance(a, b) > (b.s - a.s) * (1 - 1e-6) for a, b in spans)

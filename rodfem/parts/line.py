@@ -1,283 +1,306 @@
-"""Gives each effect of a problem its terms on a mesh, and keeps their data up to date."""
+"""What a rod and a string have in common."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from rodfem.forms.relaxation import sliding
 
-import numpy as np
-
-from rodfem.algebra import Array
-from rodfem.errors import on_every_rank
-from rodfem.fem.assembly import Piece, unit_cell
-from rodfem.fem.flow import Flow
-from rodfem.fem.functions.located import Located, LocatedAlong, LocatedAtStation, along_cells
-from rodfem.fem.memory import check_memory
-from rodfem.fem.mesh import Mesh
-from rodfem.fem.sampling import sample, upwinding
-from rodfem.fem.space import Space
-from rodfem.fem.stations import Stations
-from rodfem.fem.terms import CompiledTerm, Term, built_in, of_load
-from rodfem.forms.elasticity import elasticity, unit_quaternions
-from rodfem.forms.fields import Fields, cell_fields, point_fields
-from rodfem.forms.inertia import body_inertia, end_flux, rotary_inertia, translational_inertia
-from rodfem.forms.relaxation import sliding, turning
-from rodfem.forms.stations import station, support
-from rodfem.forms.viscosity import viscosity, viscous_stress
-from rodfem.model.loads import Load
-from rodfem.model.matter import Body, InternalFlow
-from rodfem.model.problem import Problem
-from rodfem.parts.contact.contact import Contacts
-from rodfem.parts.shares import ShareAtEnd, Shares
-from rodfem.values.quantity import Quantity
-from rodfem.values.readings import as_read, calls_time
-
-CELLS = 0  # the group of the cells
-
-Reader = Callable[[], Mapping[str, Any]]  # gives the data of a term that are not those of its site
+STRESS_SHARE = 1e-4  # the weight of stresses in a mode, against that of the shape
 
 
-@dataclass
-class Site:
-    """The cells of this rank, or one station. Every rank has every station, but assembles only its own."""
-
-    s: Array
-    piece: Piece | None
-    group: int
-    fields: Callable[[bool], Fields]  # with rates or without
-    data: dict[str, Any]
-    terms: list[tuple[Term, Reader]] = field(default_factory=list)
+class Origin(Enum):
+    DRAWING = auto()
+    CURVE = auto()
+    SOLUTION = auto()
 
 
-@dataclass
-class Mass:
-    """The rod's own material at a site, or a fluid or a body that it carries."""
+class Start(NamedTuple):
+    """What an equilibrium is sought from.
 
-    site: Site
-    rotary: bool
-    read: Reader
-
-
-class Effects:
-    """The terms of each kind, with the data that they have now. Methods are collective unless they say otherwise.
-
-    Args:
-        dynamic: Whether the forms take the rates of the unknowns, which are otherwise zero.
+    Attributes:
+        tol, tolerance: The user's, and that of Newton's method.
+        settings, scalars: Those of a solution that is the origin.
+        keeps_settings: Whether the result must have the same.
+        buckled: Whether that solution is beyond a buckling load.
     """
 
-    def __init__(self, problem: Problem, mesh: Mesh, stations: Stations, flow: Flow, dynamic: bool = False) -> None:
-        self.problem, self.stations, self.flow, self._dynamic = problem, stations, flow, dynamic
-        self.structure: list[Term] = []
-        self.viscous: list[Term] = []
-        self.inertia: list[Term] = []
-        self.loads: list[Term] = []
-        self.load_readers: list[Reader] = []
-        self.sources: dict[Term, Any] = {}  # the load, fluid or body behind a term
-        self.located: dict[Term, Located | ShareAtEnd] = {}  # terms whose data depend on the state
-        self._support_fraction = 1.0
-        block = cell_fields(mesh.degree, problem.plane is not None, False, problem.machine.scalars, False).size
-        check_memory(mesh, block, "modes" if dynamic else "a steady state")
-        with on_every_rank(problem.comm):
-            self.space = Space(problem, mesh, stations)
-            self.shares = Shares(self.space)
-            self._add_sites(mesh)
-            self._add_structure()
-            masses = self._add_inertia()
-            for load in problem.loads:
-                if isinstance(load, Load):
-                    self._add_load(load, masses)
-            if self.shares.terms:
-                self._tell_ends_the_shares()
-            self.contacts = Contacts(self)
-        self.distribution = self.space.distribution
-        # Of the rod as it is now. It serves as a scale, which need not follow a change.
-        self.heaviest = float(self.distribution.max(self.data["rhoA"].max(initial=0))) + flow.fluid_mass
+    x: Array
+    origin: Origin
+    tol: float
+    tolerance: float
+    settings: Mapping[str, Any] = NOTHING
+    scalars: Array | None = None
+    keeps_settings: bool = False
+    buckled: bool = False
 
-    def refresh(self, flow: Flow | None = None) -> None:
-        """Read the values of the model again, since a parameter or the time has changed."""
-        with on_every_rank(self.problem.comm):
-            self.reread(flow or self.flow.reread())
 
-    def reread(self, flow: Flow) -> None:
-        """The same, for a caller that will itself raise any error on every rank."""
-        grown, material = flow.growth != self.flow.growth, (flow.growth, flow.travel)
-        # Data that are as drawn are not sampled again, unless they have been otherwise in between.
-        returned, self.flow = material == (1, 0) != (self.flow.growth, self.flow.travel), flow
-        before, self.stations = self.stations, self.stations.reread(self.problem)
-        if self.problem.rod.twist.fixed is None:
-            self.space.read_references()
-        if grown and self._cells.piece:
-            self._cells.piece.stretch(flow.growth)
-        for site in [self._cells, *self._stations.values(), *self._supports * (self.stations is not before)]:
-            changed = sample(self.space, flow, site.s, everything=returned or (grown and flow.growth == 1))
-            site.data.update(changed)
-            for term, read in site.terms:
-                term.update({**changed, **read()})
+class Stiffnesses(NamedTuple):
+    """Those of the `Scales` that depend on what the line is."""
 
-    def timed(self) -> list[tuple[Term, Reader]] | None:
-        """The terms that read functions of time; None if the flow or the rod itself changes. Not collective."""
-        problem, rod = self.problem, self.problem.rod
-        if problem.speed is not None and (problem.changes_length or (rod.tapered and self.flow.speeds.any())):
-            return None
-        if calls_time(lambda: (Flow.steady(problem), rod.sample(self._cells.s, everything=False), rod.twist())):
-            return None
-        moving = calls_time(lambda: self.stations.reread(problem))
-        pairs = [pair for site in (self._cells, *self._stations.values()) for pair in site.terms if calls_time(pair[1])]
-        return pairs + [pair for site in self._supports * moving for pair in site.terms]
+    force: float
+    stiffness: float
+    rotational: float
+    noise: float
 
-    def _add_sites(self, mesh: Mesh) -> None:
+
+class Line(Structure):
+    """Making one does not communicate. Its methods are collective unless they say otherwise.
+
+    Attributes:
+        fields: The classes of those in a cell and at a point.
+        data: What the forms read in the cells now.
+        heaviest: The largest mass per length. It serves as a scale, which need not follow a change.
+    """
+
+    fields: ClassVar[tuple[type[CellFields], type[PointFields]]]
+    elasticity: BoundTerm
+
+    def __init__(self, sites: Sites) -> None:
+        self.sites, self.problem, self.space = sites, sites.problem, sites.space
+        self.rod, self.distribution, self.data = sites.problem.rod, sites.space.distribution, sites.cells.data
         space = self.space
-        piece, s = Piece(mesh.local) if mesh.last > mesh.first else None, space.gauss_points
-        if piece:
-            piece.stretch(self.flow.growth)
-        fields = partial(cell_fields, mesh.degree, space.planar, space.viscous, self.problem.machine.scalars)
-        self._cells = Site(s, piece, CELLS, fields, sample(space, self.flow, s))
-        self.data, self.cell_fields = self._cells.data, fields(self._dynamic)
-        self._stations = {place: self._point(place, space.station_group, False) for place in self.stations.s}
-        self._supports = [self._point(hold.s, space.support_group, True) for hold in self.stations.holds]
+        self.positions = space.index["r"].reshape(len(space.index["r"]), -1)
+        self.nodes, self.planes = space.mesh.cells * space.degree, 1 if space.planar else 2
+        self.transport, self.shares = LineTransport(sites), Shares(sites)
+        self._terms = [
+            site.bind(built_in(station, site.fields(False)), Effect.PASSING_ON) for site in sites.at_stations.values()
+        ]
 
-    def _point(self, place: float, groups: Mapping[float, int], held: bool) -> Site:
-        rod, s, planar = self.problem.rod, np.array([[place]]), self.space.planar
-        side = 0 if rod.closed else (place == rod.length) - (place == 0)
-        if held:
-            data = dict(self._stations[place].data)
-        else:
-            data = sample(self.space, self.flow, s) | {"side": side, "share of loads": 0.0}
-        piece = unit_cell() if place in groups else None
-        return Site(s, piece, groups.get(place, CELLS), lambda rates: point_fields(planar, rates, held), data)
+    @property
+    def terms(self) -> Sequence[Term]:
+        return self._terms
 
-    def _bind(self, compiled: CompiledTerm, site: Site, read: Reader = dict, **fixed: Any) -> Term:
-        ids, data = self.space.groups[site.group][0], {**site.data, **fixed, **read()}
-        site.terms.append((Term(compiled, site.piece, site.group, ids, data), read))
-        return site.terms[-1][0]
+    @property
+    def flow(self) -> Flow:
+        return self.sites.flow
 
-    def _add_structure(self) -> None:
-        # A kernel has one quadrature rule only: FFCx can mix up the values, or the names, of two.
-        parts: list[tuple[Any, Site]] = [(elasticity, self._cells), (unit_quaternions, self._cells)]
-        self.structure += [self._bind(built_in(effect, site.fields(False)), site) for effect, site in parts]
-        self.passing_on = [self._bind(built_in(station, site.fields(False)), site) for site in self._stations.values()]
-        self.structure += self.passing_on
-        if self.space.viscous:
-            self.viscous.append(self._bind_viscous(viscosity))
-        for i, (hold, site) in enumerate(zip(self.stations.holds, self._supports, strict=True)):
-            held = {"held reaction_force": hold.directions, "held reaction_moment": hold.axes}
-            columns = {name: rows.reshape(-1, 1, 1) for name, rows in held.items()}
-            self.structure.append(self._bind(built_in(support, site.fields(False)), site, self._target(i), **columns))
+    @property
+    def stations(self) -> Stations:
+        return self.sites.stations
 
-    def bind_to_cells(self, effect: Callable[[Any], Any], read: Reader, **fixed: Any) -> Term:
-        return self._bind(built_in(effect, self._cells.fields(self._dynamic)), self._cells, read, **fixed)
+    def add_term(self, form: Callable[[Any], ufl.Form], rates: bool = False, read: Reader = dict) -> BoundTerm:
+        """One of its own along it. Not collective."""
+        self._terms.append(self.bind(form, rates, read))
+        return self._terms[-1]
 
-    def _bind_viscous(self, effect: Callable[[Any], Any]) -> Term:
-        return self.bind_to_cells(effect, lambda: upwinding(self.space, self.flow))
+    def bind(self, form: Callable[[Any], ufl.Form], rates: bool = False, read: Reader = dict) -> BoundTerm:
+        """The same for one that is no part of the residual."""
+        cells = self.sites.cells
+        return cells.bind(built_in(form, cells.fields(rates and self.sites.dynamic)), Effect.OWN, read)
 
-    @cached_property
-    def viscous_stress(self) -> Term:
-        """A term whose rows of `n` and `M` are the viscous stresses times the weights of the Gauss points."""
-        with on_every_rank(self.problem.comm):
-            return self._bind_viscous(viscous_stress)
+    def upwinding(self) -> Mapping[str, Array]:
+        return upwinding(self.space, self.flow)
 
-    def _carried(self, matter: InternalFlow | Body, site: Site) -> Reader:
-        return lambda: self.flow.in_place_of_the_wall(matter, site.data)
+    def calibrate(self, system: System) -> None:
+        """Once the system has all its terms, and whenever it takes up another solution."""
+        self.heaviest = self._largest(self.data["rhoA"]) + self.flow.fluid_mass
+        self.mass = self.heaviest * self.rod.length
 
-    def _target(self, index: int) -> Reader:
-        def read() -> dict[str, Array]:
-            position, frame = self.stations.holds[index].target(self._support_fraction)
-            return {"position": (position - self.space.origin)[:, None, None], "frame": frame[:, None, None]}
+    def _largest(self, values: Array) -> float:
+        return float(self.distribution.max(values.max(initial=0)))
 
-        return read
-
-    def _add_inertia(self) -> list[Mass]:
-        problem, cells = self.problem, self._cells
-        ends = [site for site in self._stations.values() if site.data["side"]]
-        masses = [Mass(cells, problem.rod.section.rhoI.may_be_nonzero, dict)]
-
-        def add(effect: Callable[[Any], Any], site: Site, matter: InternalFlow | Body | None = None) -> None:
-            read = self._carried(matter, site) if matter else dict
-            self.inertia.append(self._bind(built_in(effect, site.fields(self._dynamic)), site, read))
-            self.sources[self.inertia[-1]] = matter
-
-        if self._dynamic or problem.speed is not None or self.flow.accelerations[0]:
-            for effect in (translational_inertia, rotary_inertia)[: 1 + masses[0].rotary]:
-                add(effect, cells)
-        for site in ends if problem.speed is not None else ():
-            add(end_flux, site)
-        for load in problem.loads:
-            if isinstance(load, InternalFlow):
-                masses.append(Mass(cells, False, self._carried(load, cells)))
-                add(translational_inertia, cells, load)
-                for site in ends:
-                    add(end_flux, site, load)
-            elif isinstance(load, Body):
-                site = self._stations[self.stations.place_of[id(load)]]
-                masses.append(Mass(site, load.inertia.may_be_nonzero, self._carried(load, site)))
-                if self._dynamic:
-                    add(body_inertia, site, load)
-        return masses
-
-    def _add_load(self, given: Load, masses: list[Mass]) -> None:
-        load = as_read(given)
-        if load.needs_motion and not self._dynamic:
-            return
-        if load.at is not None:
-            masses = [Mass(self._stations[self.stations.place_of[id(given)]], masses[0].rotary, dict)]
-        for mass in masses if load.acts_on_mass else masses[:1]:
-            compiled, values = of_load(load, mass.site.fields(self._dynamic), mass.rotary)
-            spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
-            located = self._located(mass.site, spatial) if spatial else None
-            read = partial(self._read_load, mass, values, compiled.reads("drawn"))
-            term = self._bind(compiled, mass.site, read, **(located.blank() if located else {}))
-            self.loads.append(term)
-            self.load_readers.append(read)
-            self.sources[term] = given
-            if located:
-                self.located[term] = located
-            if mass.site is self._cells and load.may_twist and compiled.stress and compiled.stress.residual:
-                self.shares.terms.append(term)
-
-    def _tell_ends_the_shares(self) -> None:
-        """The strains at an end follow from the rod's own part of the resultants there."""
-        for site in self._stations.values():
-            for term, _ in site.terms:
-                if site.data["side"] and term.compiled.reads("share of loads") and term not in self.located:
-                    self.located[term] = ShareAtEnd(
-                        self.shares, site.data["side"], bool(site.piece), self._present_vertices
-                    )
-
-    def _read_load(self, mass: Mass, values: Mapping[str, Quantity], turns: bool) -> dict[str, Any]:
-        data = dict(mass.read())
-        if turns:
-            data["drawn"] = self.problem.rod.frames(mass.site.s)
-        for name, value in values.items():
-            if mass.site is self._cells:
-                data[name] = along_cells(value, self._present_vertices(), self.space.degree)
-            else:
-                data[name] = value(mass.site.data["s"])
-        return data
-
-    def _present_vertices(self) -> Array:
-        return self.flow.growth * self.space.mesh.local
-
-    def _located(self, site: Site, values: Mapping[str, Quantity]) -> Located:
-        if site is self._cells:
-            return LocatedAlong(self.space, values, self._present_vertices)
-        ids = self.space.groups[site.group][0][: bool(site.piece), : len(self.space.index["r"])]
-        return LocatedAtStation(self.space, values, ids, lambda: site.data["s"])
-
-    def move_supports(self, fraction: float) -> None:
-        """Put the supports this part of the way from their start to their target."""
-        if fraction != self._support_fraction:
-            self._support_fraction = fraction
-            for hold, site in zip(self.stations.holds, self._supports, strict=True):
-                for term, read in site.terms if hold.moves else ():
-                    term.update(read())
-
-    def soften(self, compliance: float) -> None:
-        """Give the rod this much axial compliance on top of its own."""
-        self.structure[0].update({"C_N": self.data["C_N"] + np.reshape([0, 0, compliance], (3, 1, 1))})
+    def apply(self, before: Context, now: Context) -> None:
+        self.sites.apply(before, now)
+        if now.give != before.give:
+            self.elasticity.update({"C_N": self.data["C_N"] + np.reshape([0, 0, now.give], (3, 1, 1))})
 
     @cached_property
-    def _relaxation(self) -> list[Term]:
+    def relaxation(self) -> Sequence[Term]:
+        return [self.bind(sliding)]
+
+    def compliance(self) -> float:
+        return self._largest(self.data["C_N"][2])
+
+    def relaxation_time(self) -> float:
+        return self._largest(self.data["damping"]) if self.space.viscous else 0.0
+
+    def viscous_rows(self, form: Callable[[Any], ufl.Form], states: Sequence[Array]) -> Array:
+        """Those of a form whose rows of `n` and `M` are the viscous stresses times the weights of the Gauss points."""
+        if "_viscous" not in vars(self):
+            with on_every_rank(self.problem.comm):
+                self._viscous = self.sites.assembly_of([self.bind(form, rates=True, read=self.upwinding)])
+        return self.distribution.add_shares(self._viscous.vector(states))
+
+    def scales(self, x: Array, forces: float, couples: float, speed: float) -> Scales:
+        """From the sums of the sizes of the loads, and the largest speed that is prescribed."""
+        flow, length, mass = self.flow, self.rod.length, self._largest(self.data["rhoA"])
+        applied = forces + couples + (mass + flow.fluid_mass) * length * abs(flow.accelerations[0])
+        own = self.stiffnesses(x, applied + flow.carried(mass, np.abs(flow.speeds).max(), 2))
+        wave_speed = (own.force / (mass + flow.fluid_mass or own.force)) ** 0.5
+        return Scales(
+            unknowns=self.space.unknowns,
+            length=length,
+            stiffness=own.stiffness,
+            rotational_stiffness=own.rotational,
+            applied=applied,
+            couples=couples,
+            force=own.force,
+            speed=max(speed, np.abs(flow.speeds).max()) or wave_speed,
+            wave_speed=wave_speed,
+            noise=own.noise,
+        )
+
+    def mode_metric(self, scales: Scales, stresses: bool) -> Array:
+        space = self.space
+        # Twisting must neither vanish from the metric nor, in a limp rod, swamp it.
+        twisting = 0.04 * min(1, scales.rotational_stiffness / scales.force)
+        metric = space.node_shares * space.filled({"r": scales.length**-2, "P": twisting})
+        if stresses and space.viscous:
+            share = STRESS_SHARE / (self.nodes * scales.force**2)
+            metric += space.filled({"n": share, "M": share / scales.length**2})
+        return metric
+
+    def mode_errors(self, vectors: Array, metric: Array) -> Array:
+        """From the square of the last Legendre term in each cell."""
+        space = self.space
+        shares, last = np.diff(space.mesh.local) / self.rod.length, legendre_coefficients(lobatto_rule(space.degree)[0])[-1]
+        errors = np.zeros((len(vectors), len(shares)))
+        for name in ("r", "P"):
+            index = space.index[name]
+            weight = metric[index[:1, :, :1]] / space.node_shares[index[:1, :, :1]]
+            errors += (np.abs((np.sqrt(weight) * vectors[:, index]) @ last) ** 2).sum(axis=1) * shares
+        kinematic = metric * space.filled({"r": 1, "P": 1})
+        return errors / (2 * self.distribution.dot(np.abs(vectors) ** 2, kinematic)[:, None])
+
+    def fewest_modes(self) -> int:
+        """One with mass keeps its motion across itself at every node."""
+        if self.distribution.max(float(np.any(self.data["rhoA"] == 0))):
+            return 0
+        return self.nodes * self.planes - 6 * len(self.stations.holds)
+
+    def virtual_motions(self, motions: Array, x: Array) -> Array:
+        """The loads of a station act in equations of their own, which are tested with the station's motion."""
+        space, slots = self.space, self.space.layout.slots(OF_A_STATION)
+        # The equations of these are no virtual works.
+        tests = motions * ~space.unknowns.of(Role.AUXILIARY, Role.SPEED, Role.TIED_SPEED)
+        r, P, force, moment = (space.groups[STATIONS][0][:, slots[name]].T for name in OF_A_STATION)
+        tests[:, force] = motions[:, r]
+        if space.layout.framed:
+            changes, frames = space.embed("P", motions[:, P].transpose(1, 0, 2)), space.embed("P", x[P][:, None])
+            turning = 2 * vector_part(product(changes, conjugate(frames)))
+            tests[:, moment] = space.stored("point_moment", turning).transpose(1, 0, 2)
+        return tests
+
+    def motion_sizes(self, x: Array) -> Callable[[Array], tuple[float, float, float]]:
+        space, length, tangents = self.space, self.rod.length, np.zeros_like(x)
+        space.put(tangents, "r", self.tangents(x))
+        positions, frames = self.positions.T.astype(np.uint32, order="C"), np.unique(space.index["P"]).astype(np.uint32)
+        tangents = tangents[positions]
+        # Sections without inertia follow the centreline, so their error in time needs no control of its own. But the
+        # iteration must settle them too: in a limp rod it can lose the frames while the positions converge.
+        turning = 0.05 if self.problem.rotary else 0.0
+
+        def sizes(changes: Array) -> tuple[float, float, float]:
+            moved, across, turned = largest_motions(changes, positions, tangents, frames)
+            return moved / length, max(across / length, turning * turned), turned
+
+        return sizes
+
+    def standing_rates(self, x: Array) -> Array:
+        """The rates at fixed fractions of the length, where the shape stands still and its length changes."""
+        space, (inlet, outlet), w = self.space, self.flow.speeds, np.zeros_like(x)
+        if inlet != outlet:
+            anchor = next((hold.s for hold in self.stations.holds), 0.0)
+            space.put(w, "r", (inlet - outlet) * (space.nodes - anchor) / self.rod.length * self.tangents(x))
+        return w
+
+    def added_rates(self, x: Array, velocity: Any, angular_velocity: Any) -> Array:
+        """From fixed-frame vectors. At the start there is no time for a bare function to depend on."""
+        space, w = self.space, np.zeros_like(x)
         with on_every_rank(self.problem.comm):
-            return [
-                self._bind(built_in(effect, self._cells.fields(False)), self._cells) for effect in (sliding, turning)
-            ]
+            linear, angular = (
+                Quantity(along(given) if callable(given) else given, name, 3)(self.flow.growth * space.nodes)
+                for given, name in ((velocity, "velocity"), (angular_velocity, "angular_velocity"))
+            )
+        space.put(w, "r", linear)
+        space.put(w, "P", product(pure(angular), space.get(x, "P")) / 2)
+        return self.agreed(w)
+
+    def agreed(self, x: Array) -> Array:
+        """With the values that the owners of shared unknowns have."""
+        return self.distribution.from_owned(x[self.distribution.owned])
+
+    def end_rows(self, name: str, blocks: Array) -> Array:
+        """The rows of an unknown at both ends of each cell, signed as the resultants there are."""
+        per_node, slots = self.space.layout.count(AT_NODES), self.space.layout.slots(AT_NODES)[name]
+        rows = blocks[:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
+        return self.space.embed(name, rows[slots] * [-1, 1])
+
+    def expected_layers(self, scales: Scales) -> Layers:
+        """The boundary layers that a rough tension gives, before it is solved."""
+        return {}
+
+    @staticmethod
+    def found_layers(stations: Stations, profile: Profile) -> Layers:
+        return {}
+
+    def may_spin(self) -> bool:
+        """Whether this rank's sections can turn about the centreline with no change. Not collective."""
+        return False
+
+    def resists_spin(self, x: Array) -> bool:
+        """Whether such a spin meets inertia or damping."""
+        return True
+
+    @abstractmethod
+    def stiffnesses(self, x: Array, load: float) -> Stiffnesses:
+        """Under loads and fluxes of momentum of this size."""
+
+    @abstractmethod
+    def drawn(self) -> Array:
+        """The unknowns of its drawing."""
+
+    @abstractmethod
+    def from_curve(self, curve: Curve) -> Array:
+        """Those of a curve's shape, stretched to its length."""
+
+    @abstractmethod
+    def from_profile(self, profile: Profile) -> Array:
+        """Those of a solution on another mesh, or of another line, at the same fractions of the length."""
+
+    @abstractmethod
+    def equilibrium(self, task: Task, start: Start) -> Equilibrium: ...
+
+    def check_equilibrium(self, x: Array) -> None:
+        """Raise if a solution of its equations is no state that it can have."""
+
+    @abstractmethod
+    def recover(self, system: System, x: Array, *rates: Array) -> Profile:
+        """The fields of a solution, and if it is in motion its first and second rates."""
+
+    @abstractmethod
+    def waves(self, x: Array, follower: float) -> Waves:
+        """Args:
+        follower: The largest rate at which a point force changes as its section turns.
+        """
+
+    @abstractmethod
+    def tangents(self, x: Array) -> Array:
+        """Unit vectors at the nodes. Not collective."""
+
+    @abstractmethod
+    def stress_frames(self, x: Array) -> Array:
+        """At the ends and the Gauss points, those in which its material law is stated. Not collective."""
+
+    @abstractmethod
+    def turning(self, x: Array, change: Array) -> tuple[Array, Array]:
+        """Quaternions at the nodes, and their changes, which turn as the line does. Not collective."""
+
+    @abstractmethod
+    def slide(self, x: Array) -> Array:
+        """The change of a state as the mesh slides along it by a unit length."""
+
+    @abstractmethod
+    def motion_at(self, points: Array, x: Array, w: Array) -> Motion:
+        """At fractions of each cell, as `CellFields.motion` gives it. Not collective."""
+
+    def interpolated(self, points: Array, values: Array, nodal: bool, order: int = 0) -> Array:
+        """From the nodes or the Gauss points to fractions of each cell, indexed (component, point of the rank)."""
+        if not nodal:
+            values = np.broadcast_to(values, (len(values), *self.space.gauss_points.shape))
+        return (values @ _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)).reshape(len(values), -1)
+
+
+@cache
+def _interpolation(degree: int, points: tuple[float, ...], nodal: bool, order: int) -> Array:
+    rule = lobatto_rule if nodal else gauss_rule
+    return lagrange(rule(degree)[0], np.array(points), order).T
+
+

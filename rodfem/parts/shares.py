@@ -31,39 +31,23 @@ class Shares:
         terms: Those of the loads that have a share.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        self.terms: list[Term] = []
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self.terms: list[BoundTerm] = []
 
-    def at(self, q: Array, lengths: Array, states: Sequence[Array]) -> Array:
+    def at(self, q: Array, states: Sequence[Array]) -> Array:
         """Their sum, as `stress_in_rows` gives it."""
         if not self.terms:
             return np.zeros((2, 3, 1, 1))
-        ids = self.space.groups[0][0]
-        blocks, rows = np.zeros(ids.shape), np.zeros(self.space.size)
-        for term in self.terms:
-            term.stress().add(blocks, states, {"weight": 1.0}, None)
-        rows[ids] = blocks
-        return stress_in_rows(self.space, rows, lengths, q)
+        sites = self._sites
+        stresses = [KernelTerm(t.compiled.stress, t.block, t.data) for t in self.terms if t.compiled.stress]
+        rows = sites.assembly_of(stresses).vector(states)
+        return stress_in_rows(sites.space, rows, np.diff(sites.present_vertices()), q)
 
-
-class ShareAtEnd:
-    """Reads the shares for a term at an end. The Jacobian lacks how they change, which matters only as much as the
-    square of the speed over that of axial waves.
-
-    Args:
-        side: -1 at the start and 1 at the end.
-        mine: Whether this rank has that end.
-        vertices: Gives the present arclengths of this rank's.
-    """
-
-    def __init__(self, shares: Shares, side: int, mine: bool, vertices: Callable[[], Array]) -> None:
-        self._shares, self._mine, self._vertices = shares, mine, vertices
-        self._cell, self._point = (0, 0) if side < 0 else (-1, 1)
-
-    def read(self, x: Array, slopes: bool) -> dict[str, Array]:
-        if not self._mine:
+    def at_end(self, end: Site, frames: Callable[[Array], Array], x: Array, slopes: bool) -> dict[str, Array]:
+        """For a term there. Its Jacobian lacks how they change, which matters only as much as the square of the
+        speed over that of axial waves."""
+        if not end.block.count:
             return {}
-        space = self._shares.space
-        shares = self._shares.at(at_sample_points(space.frames(x)), np.diff(self._vertices()), [x])
-        return {"share of loads": shares[:, :, self._cell, self._point].reshape(6, 1, 1)}
+        cell, point = (0, 0) if end.data["side"] < 0 else (-1, 1)
+        return {"share of loads": self.at(frames(x), [x])[:, :, cell, point].reshape(6, 1, 1)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rodfem.algebra import Array
 from rodfem.core.system import System
@@ -16,13 +16,19 @@ from rodfem.model.problem import Problem
 from rodfem.parts.contact.penalty import Penalty
 from rodfem.values.readings import Readings, reading
 
-MOST_IDLE_CELLS = 1000
-_idle: dict[tuple[object, ...], System] = {}
+MOST_IDLE, MOST_IDLE_CELLS = 2, 1000
+_idle: dict[tuple[Problem, Mesh, bool], LineSystem] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solution:
-    """It keeps no system: those are large."""
+    """It keeps no system: those are large. What it works out is collective, and waits until it is asked for.
+
+    Attributes:
+        readings: The values that the user's parameters, functions and loads had.
+        rates: The first and the second, if it is in motion.
+        settings: Those of the context.
+    """
 
     problem: Problem
     mesh: Mesh
@@ -30,16 +36,46 @@ class Solution:
     flow: Flow
     readings: Readings
     x: Array
-    rates: tuple[Array, ...] = ()  # the first and the second, if it is in motion
-    penalty: Penalty | None = None  # if it has obstacles
+    rates: tuple[Array, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    statistics: Statistics = field(default_factory=Statistics)
 
     @staticmethod
-    def of(system: System, x: Array, readings: Readings, *rates: Array) -> "Solution":
-        problem, mesh, penalty = system.problem, system.space.mesh, system.contacts.penalty
-        return Solution(problem, mesh, system.stations, system.flow, readings.copy(), x, rates, penalty)
+    def of(system: LineSystem, log: Log, x: Array, *rates: Array, recovered: Recovered | None = None) -> "Solution":
+        line, readings = system.line, system.sites.readings.copy()
+        where = system.problem, system.space.mesh, line.stations, line.flow, readings
+        solution = Solution(*where, x, rates, system.context.settings, log.statistics())
+        if recovered:
+            vars(solution)["recovered"] = recovered
+        return solution
 
-    def missed(self, profile: Profile) -> Array:
-        """For each of this rank's cells, the share of the user's functions that it misses. Collective."""
+    @property
+    def adapts(self) -> bool:
+        """Whether the user has left the mesh to rodfem."""
+        return self.problem.rod.cells is None
+
+    @cached_property
+    def recovered(self) -> Recovered:
+        with self.revived(dynamic=bool(self.rates)) as system:
+            return system.recover(self.x, *self.rates)
+
+    @property
+    def profile(self) -> Profile:
+        return self.recovered.profile
+
+    @cached_property
+    def error(self) -> float:
+        return self.profile.largest_error() + float(self.problem.comm.allreduce(self.missed.sum()))
+
+    def excess_missed(self, tol: float) -> Array:
+        """What each cell misses over what it may miss, or zeros if all together meet a tolerance."""
+        too_much = self.problem.comm.allreduce(self.missed.sum()) > tol
+        return too_much * self.missed * self.mesh.cells / tol
+
+    @cached_property
+    def missed(self) -> Array:
+        """For each of this rank's cells, the share of the user's functions that it misses."""
+        profile = self.profile
         problem, alongs, flow, mesh = self.problem, self.stations.alongs, self.flow, profile.mesh
         with reading(self.readings.copy()):
             with on_every_rank(problem.comm):
@@ -52,29 +88,31 @@ class Solution:
         return missed
 
     @contextmanager
-    def revived(self, dynamic: bool = False) -> Iterator[tuple[System, Readings]]:
-        """Its system, while parameters take their values from a copy of its readings. Collective."""
-        readings = self.readings.copy()
-        with reading(readings):
-            system = _idle.pop((self.problem, self.mesh, dynamic, self.penalty and self.penalty.heading), None)
+    def revived(self, dynamic: bool = False) -> Iterator[LineSystem]:
+        """Its system, while parameters take their values from a copy of its readings."""
+        with reading(self.readings.copy()):
+            system = _idle.pop((self.problem, self.mesh, dynamic), None)
             if system is None:
-                system = System(self.problem, self.mesh, self.stations, self.flow, dynamic)
+                system = LineSystem(self.problem, self.mesh, self.stations, self.flow, dynamic, self.settings)
             else:
-                system.stations = self.stations
-                system.refresh(self.flow)
-            if self.penalty:
-                system.contacts.engage(self.penalty)
-            yield system, readings
-        keep_for_reuse(system, dynamic)
+                system.take_up(self.stations, self.flow, self.settings)
+            yield system
+        keep_for_reuse(system)
+
+    @contextmanager
+    def task(self, petsc_options: Mapping[str, Any] | None = None, dynamic: bool = True) -> Iterator[Task[LineSystem]]:
+        """For a solver that goes on from it. Steps that are not finite are refused where they arise."""
+        with self.revived(dynamic) as system, petsc_options_of(petsc_options) as options, np.errstate(all="ignore"):
+            yield Task(system, system.scales(self.x), options, Log(system.distribution.total_count))
 
 
-def keep_for_reuse(system: System, dynamic: bool) -> None:
+def keep_for_reuse(system: LineSystem) -> None:
     """The states of a run or a path share their mesh, and on a small one a system costs more than its use.
 
     Ranks might keep different ones, and building one is collective. So a shared rod keeps none.
     """
-    mesh, penalty = system.space.mesh, system.contacts.penalty
+    mesh = system.space.mesh
     if mesh.comm.size == 1 and mesh.cells <= MOST_IDLE_CELLS:
-        _idle[system.problem, mesh, dynamic, penalty and penalty.heading] = system
-        if len(_idle) > 2:
+        _idle[system.problem, mesh, system.sites.dynamic] = system
+        if len(_idle) > MOST_IDLE:
             del _idle[next(iter(_idle))]

@@ -9,6 +9,9 @@ import numpy as np
 from rodfem.algebra import Array
 
 
+PENALTY = "penalty"  # its name among the settings of a context
+
+
 @dataclass(frozen=True)
 class Penalty:
     """Arrays have one entry for each obstacle.
@@ -21,6 +24,7 @@ class Penalty:
         heading: The direction of the flow, or zero if it has none throughout.
         instant: The time over which the velocity of an obstacle is taken, or zero if they stand still.
         engaged, loaded: The parts of the friction, and of the torques, that act.
+        resting: The values at which the scalars are held while friction is not engaged.
     """
 
     depth: Array
@@ -31,6 +35,7 @@ class Penalty:
     instant: float = 0.0
     engaged: float = 1.0
     loaded: float = 1.0
+    resting: Array | None = None
 
     def towards(self, goal: Penalty, part: float) -> Penalty:
         if part == 1:
@@ -49,3 +54,8 @@ class Penalty:
     def from_array(numbers: Array) -> Penalty:
         depth, pressure, creep = numbers[3:].reshape(3, -1)
         return Penalty(depth, pressure, creep, float(numbers[0]), int(numbers[1]), float(numbers[2]))
+
+
+def engage(system: System, penalty: Penalty) -> None:
+    """Collective."""
+    system.set(system.context._replace(settings={**system.context.settings, PENALTY: penalty}))

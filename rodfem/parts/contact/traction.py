@@ -11,26 +11,26 @@ from rodfem.parts.contact.contact import Touches
 FULL = 0.9995  # the part of its friction that a pulley uses when nothing sticks to it
 
 
-class Grip:
+class Traction:
     """That of the weakest pulley which must hold a torque. Collective.
 
     Attributes:
         reach: The part of the torques that it would hold, if its pressure stayed as it is.
     """
 
-    def __init__(self, system: System, x: Array) -> None:
-        machine, loaded = system.problem.machine, system.contacts.penalty.loaded
+    def __init__(self, contacts: Surfaces, x: Array) -> None:
+        machine, loaded = contacts.machine, contacts.penalty.loaded
         torques = {pulley: abs(pulley.torque().item()) for pulley in machine.spins if pulley.torque}
         self._torques = {pulley: torque for pulley, torque in torques.items() if torque}
         self.reach, self.slips = np.inf, False
         if not self._torques:
             return
-        touches = dict(zip(machine.obstacles, system.contacts.evaluate(x), strict=True))
+        touches = dict(zip(machine.obstacles, contacts.evaluate(x), strict=True))
         pull = sum(torque / pulley.radius().item() for pulley, torque in self._torques.items())
         drivers = machine.drivers * machine.driven
         reach, used = {}, {}
         for pulley, demand in (self._torques | {driver: pull * driver.radius().item() for driver in drivers}).items():
-            torque, limit = system.distribution.sum(_torques(pulley, touches[pulley]))
+            torque, limit = contacts.line.distribution.sum(_torques(pulley, touches[pulley]))
             used[pulley] = abs(torque) / limit if limit else 1.0
             reach[pulley] = loaded / max(used[pulley], 1e-9) if loaded else limit / demand
         # The belt runs as long as one of its drivers grips.
@@ -58,18 +58,16 @@ def _torques(pulley: Pulley, touches: Touches) -> Array:
     return np.array([(density * touches.weights).sum() for density in densities])
 
 
-def roll_along(system: System, x: Array) -> Array:
+def roll_along(contacts: Surfaces, x: Array) -> Array:
     """The state with the speeds at which, on average, a belt slips on neither its driver nor a free pulley."""
-    machine, scalars, x = system.problem.machine, system.space.index["scalars"], x.copy()
-
+    machine, x = contacts.machine, x.copy()
     pairs = [(driver, 0) for driver in machine.drivers[: machine.driven]] + list(machine.spins.items())
     for pulley, i in pairs:
-        (touches,) = system.contacts.evaluate(x, only=pulley)
+        (touches,) = contacts.evaluate(x, only=pulley)
         fields, loads = touches.fields, touches.fields.pressure * touches.weights
         rim = cross(pulley.unit_axis, fields.arm) / pulley.radius().item()
         # The slip is linear in the scalar. The belt's speed adds to it along the belt, and a spin takes from it.
         rates = dot(fields.travel, rim) if i == 0 else -dot(rim, rim)
-        slip, rate = system.distribution.sum(np.array([(f * loads).sum() for f in (dot(fields.slip, rim), rates)]))
-        x[scalars[i]] -= slip / rate if rate else 0.0
-    system.contacts.resting = x[scalars]
+        slip, rate = contacts.line.distribution.sum(np.array([(f * loads).sum() for f in (dot(fields.slip, rim), rates)]))
+        contacts.own(x)[i] -= slip / rate if rate else 0.0
     return x

@@ -13,28 +13,28 @@ from rodfem.model.curve import Curve
 from rodfem.model.rod import Rod, frame_gap
 
 
-def _unknowns(system: System, r: Array, q: Array, U: Array) -> Array:
-    space, data = system.space, system.data
+def _unknowns(line: Line, r: Array, q: Array, U: Array) -> Array:
+    space = line.space
     x = np.zeros(space.size)
     space.put(x, "r", r - space.origin[:, None, None])
     space.put(x, "P", product(q, conjugate(space.node_references)))
-    space.put(x, "M", (U - data["u0"]) / np.where(data["C_M"] > 0, data["C_M"], np.inf))
-    return system.distribution.from_owned(space.normalise(x)[system.distribution.owned])
+    space.put(x, "M", Material(line.data).moment(U))
+    return line.agreed(space.normalise(x))
 
 
-def drawn(system: System) -> Array:
-    rod, space = system.problem.rod, system.space
+def drawn(line: Line) -> Array:
+    rod, space = line.rod, line.space
     q = rod.frames(space.nodes)
-    x = _unknowns(system, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
-    if rod.curve.stretch != 1 and system.problem.machine:  # friction needs the strain from the start
-        compliance = np.where(system.data["C_N"][2] > 0, system.data["C_N"][2], np.inf)
-        space.put(x, "n", max(0, rod.curve.stretch - 1) / compliance * rotate(rod.frames(space.gauss_points), E3))
+    x = _unknowns(line, rod.curve.position(space.nodes), q, rod.curvature(space.gauss_points))
+    if rod.curve.stretch != 1 and line.problem.machine:  # friction needs the strain from the start
+        tension = Material(line.data).tension(max(0, rod.curve.stretch - 1))
+        space.put(x, "n", tension * rotate(rod.frames(space.gauss_points), E3))
     return x
 
 
-def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:
+def _spin_of_guess(line: Line, curve: Curve) -> Callable[[Array], Array]:
     """The angle about the tangent by which a curve's frames must turn to meet the supports, and to close a loop."""
-    rod, stations = system.problem.rod, system.stations
+    rod, stations = line.rod, line.stations
     holds = [hold for hold in stations.holds if hold.axes.any()]
     anchors = [(hold.s, hold.target(1.0)[1], hold.rotation @ rotate(hold.drawn_frame, E3)) for hold in holds]
     # Gaps are known only up to two turns: rounding decides whether that of a circle is 2π or −2π.
@@ -54,28 +54,25 @@ def _spin_of_guess(system: System, curve: Curve) -> Callable[[Array], Array]:
     return lambda s: twist_rate * s + (not own_frames) * np.interp(s, places, turns[1:], period=period)
 
 
-def from_curve(system: System, curve: Curve) -> Array:
+def from_curve(line: Line, curve: Curve) -> Array:
     """The curve's shape, stretched to the rod's length."""
-    space, ratio, spin = system.space, curve.length / system.problem.rod.length, _spin_of_guess(system, curve)
+    space, ratio, spin = line.space, curve.length / line.rod.length, _spin_of_guess(line, curve)
     q = product(curve.quaternion(ratio * space.nodes), about_d3(spin(space.nodes)))
     U = unrotate(about_d3(spin(space.gauss_points)), ratio * curve.curvature(ratio * space.gauss_points))
     U[2] += (np.diff(spin(space.mesh.local)) / np.diff(space.mesh.local))[:, None]
-    return _unknowns(system, curve.position(ratio * space.nodes), q, U)
+    return _unknowns(line, curve.position(ratio * space.nodes), q, U)
 
 
-def from_profile(system: System, profile: Profile) -> Array:
+def from_profile(line: Line, profile: Profile) -> Array:
     """A solution on another mesh, or of another rod, at the same fractions of the length."""
-    rod, space, old = system.problem.rod, system.space, profile.rod
+    rod, space, old = line.rod, line.space, profile.rod
     ratio, twisting = profile.mesh.vertices[-1] / rod.length, (rod.total_twist - old.total_twist) / rod.length
     r, q = profile.at(ratio * space.nodes, ["r", "q"])
     n, U = profile.at(ratio * space.gauss_points, ["n", "U"])
     U = unrotate(about_d3(twisting * space.gauss_points), ratio * U)
     U[2] += twisting
-    x = _unknowns(system, r, product(q, about_d3(twisting * space.nodes)), U)
+    x = _unknowns(line, r, product(q, about_d3(twisting * space.nodes)), U)
     space.put(x, "n", n)
     return x
 
 
-def check_guess(rod: Rod, guess: Rod | Curve) -> None:
-    if guess.closed != rod.closed:
-        raise InputError(f"the rod is {'a closed loop' if rod.closed else 'open'}, and the guess is not")

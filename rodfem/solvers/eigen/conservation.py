@@ -12,12 +12,12 @@ from rodfem.solvers.eigen.pencil import Pencil
 PROBES = 3
 
 
-class Structure(NamedTuple):
+class Symmetry(NamedTuple):
     """Of the matrices on the motions that the constraints allow.
 
     Attributes:
         symmetric: Whether `K` is, so that the forces have a potential.
-        gyroscopic: Whether `C` has a skew part, which can hold a rod whose stiffness is negative.
+        gyroscopic: Whether `C` has a skew part, which can hold a state whose stiffness is negative.
         lossless: Whether `C` has no symmetric part.
     """
 
@@ -26,7 +26,7 @@ class Structure(NamedTuple):
     lossless: bool
 
 
-def probe(static: Pencil, dynamic: Pencil, distribution: Distribution, noise: float) -> Structure:
+def probe(static: Pencil, dynamic: Pencil, distribution: Distribution, noise: float) -> Symmetry:
     """By the responses to a few random loads, since the whole matrices are not symmetric. Collective.
 
     With `R` the inverse of the shifted stiffness, the works of the loads through `R`, `R C R` and `R M R` have the
@@ -48,7 +48,7 @@ def probe(static: Pencil, dynamic: Pencil, distribution: Distribution, noise: fl
     K, C, M = distribution.dot(loads, responses), works(dynamic.C), works(dynamic.M)
     stiffness, damping, mass = (np.abs(matrix).max() for matrix in (K, C, M))
     least_damping = noise * max(damping, np.sqrt(stiffness * mass))
-    return Structure(
+    return Symmetry(
         symmetric=bool(np.abs(K - K.T).max() <= noise * stiffness),
         gyroscopic=bool(np.abs(C - C.T).max() > least_damping),
         lossless=bool(np.abs(C + C.T).max() <= least_damping),

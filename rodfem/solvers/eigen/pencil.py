@@ -21,6 +21,8 @@ from rodfem.solvers.eigen.zero_roots import are_neutral
 
 LARGEST_DENSE = 3000  # unknowns of the first-order problem
 FAR_BELOW = 50  # roots this many times smaller than the shift lose too many digits
+SPEED_SHARE = 1 / 30  # the weight of an unknown speed in a mode, against that of the shape
+SHORT_OF_THE_CLUSTER = 0.95
 BAND = 9  # a real shift brings out the growing roots from a third of itself to three times itself
 
 
@@ -35,41 +37,35 @@ class Pencil:
 
     Attributes:
         held, free: The neutral motions that meet neither inertia nor damping, and the others.
-        limit: In a viscous rod the overdamped roots of all short waves gather at `−1/damping`. They hide
+        limit: In a viscous material the overdamped roots of all short waves gather at `−1/damping`. They hide
             whatever is larger from `roots`, which therefore ends at this size.
     """
 
-    def __init__(self, system: System, scales: Scales, prefix: str, static: bool = False) -> None:
-        self.system, self._scales, self._prefix, self._static = system, scales, prefix, static
-        check_options(prefix)
-        space = system.space
-        # Twisting must neither vanish from the metric nor, in a string, swamp it.
-        sizes = {"r": scales.length**-2, "P": 0.04 * min(1, scales.twisting / scales.force)}
-        self.metric = space.node_shares * space.filled(sizes)
-        if space.viscous and not static:  # then the stresses have rates too
-            share = 1e-4 / (space.mesh.cells * space.degree * scales.force**2)
-            self.metric += space.filled({"n": share, "M": share / scales.length**2})
-        self.metric += space.filled({"shifts": scales.length**-2, "speeds": (30 * scales.speed) ** -2})
+    def __init__(self, task: Task, static: bool = False) -> None:
+        self.system, self._task, self._scales, self._static = task.system, task, task.scales, static
+        system, scales = task.system, task.scales
+        check_options(task.options.prefix)
+        own = system.structure.mode_metric(scales, stresses=not static)
+        speeds = system.unknowns.of(Role.SPEED, Role.TIED_SPEED) * (SPEED_SHARE / scales.speed) ** 2
+        shifts = system.unknowns.of(Role.POSITION) * scales.length**-2
+        self.metric = np.where(own > 0, own, speeds + shifts)
         self.C, self.M = CompactMatrix(system.matrix), None if static else CompactMatrix(system.matrix)
         if static:
-            shares = np.outer(np.diff(space.mesh.local) / scales.length, lobatto_rule(space.degree)[1])
-            by_entry = np.repeat(shares, space.nodal_entries // shares.shape[1], axis=1)
-            self._damping = by_entry * space.filled(sizes)[space.groups[CELLS][0][:, : space.nodal_entries]]
+            self._damping = system.unknowns.diagonals(own)
             system.matrix.values.fill(0)
             self.C.take(self._damped(system.matrix, 1.0))
         self._shift, self._least_shift, self.tolerance = 0.0, 0.0, 1e-10
-        self._inverses: dict[type, Inverse] = {}
+        self._inverses: dict[type, LinearSolver] = {}
         self._krylovs: dict[type, Krylov] = {}
 
     def linearise(self, x: Array, neutral: NeutralMotions) -> None:
         system, self._x = self.system, x
-        damping = 0.0
-        if system.space.viscous and self.M:
-            damping = system.distribution.max(system.data["damping"].max(initial=0))
-        self.limit = 0.95 / damping if damping else np.inf
-        grown = self.M and self.C.take(system.linearised(x, a=(0, 1, 0))) | self.M.take(
-            system.linearised(x, a=(0, 0, 1))
-        )
+        self.limit, grown = np.inf, False
+        if self.M:
+            if relaxation_time := system.structure.relaxation_time():
+                self.limit = SHORT_OF_THE_CLUSTER / relaxation_time
+            grown |= self.C.take(system.linearised(x, a=(0, 1, 0)))
+            grown |= self.M.take(system.linearised(x, a=(0, 0, 1)))
         if system.distribution.max(float(grown or not self._shift)):
             self._find_active()
         self._sort_neutral(neutral)
@@ -82,14 +78,14 @@ class Pencil:
             repeated: False if no root can be repeated.
         """
         if not self._dimension:
-            return Roots.none(self.system.space.size, complete=True)
+            return Roots.none(self.system.unknowns.size, complete=True)
         for _ in range(4):
             self._factorise(self._shift)
             roots = self._solve(count, start, repeated)
             if count and self.limit < np.inf:
                 roots = roots.select((np.abs(roots.values) < self.limit) | roots.growing)
             radius = np.abs(roots.values[: min(count or 8, 20)]).max(initial=0) or self._shift
-            # A real shift keeps clear of the roots of a stable rod, and of the zeros of neutral motions.
+            # A real shift keeps clear of the roots of a stable state, and of the zeros of neutral motions.
             shift = max(0.137 * radius, self._least_shift)
             suited, self._shift = shift / 41 < self._shift < 14.6 * shift, shift
             if suited:
@@ -97,7 +93,7 @@ class Pencil:
         return roots
 
     def sharpened(self, roots: Roots) -> Roots:
-        """With those found again that are far below the shift, as the roots of a heavy body on a light rod are.
+        """With those found again that are far below the shift, as the roots of a heavy body on a light structure are.
 
         After the inversion the two of such a pair nearly coincide, and lose digits as `(shift / λ)²`.
         """
@@ -159,7 +155,7 @@ class Pencil:
     def errors(self, roots: Roots) -> Array:
         """For each root and each of this rank's cells, the share of its relative error."""
         vectors = roots.vectors if self._static else self.completed(roots)
-        return frequency_errors(self.system.space, vectors, self.metric)
+        return self.system.structure.mode_errors(vectors, self.metric)
 
     def successors(self, before: Roots, after: Roots) -> Array:
         """For each root of one state, the index of the one that it has become in the next, or -1."""
@@ -175,12 +171,13 @@ class Pencil:
         return self._shift
 
     def close(self) -> None:
-        for solver in (*self._inverses.values(), *self._krylovs.values()):
-            solver.close()  # type: ignore[attr-defined]
+        for inverse in self._inverses.values():
+            inverse.close()
+        for krylov in self._krylovs.values():
+            krylov.close()
 
     def _damped(self, matrix: BlockMatrix, factor: float) -> BlockMatrix:
-        nodal = np.arange(self._damping.shape[1])
-        matrix.blocks[CELLS][:, nodal, nodal] += factor * self._damping
+        matrix.add_diagonals(factor * self._damping)
         return matrix
 
     def times(self, matrix: CompactMatrix, vector: Array) -> Array:
@@ -197,13 +194,10 @@ class Pencil:
         self._active = np.flatnonzero(touched * self.metric)
         self._weights = np.sqrt(self.metric[self._active])
         self._dimension = self._order * distribution.sum(len(self._active))
-        # Constraints take up to two thirds of the dimension. A rod with mass keeps its bending at every node.
-        space = self.system.space
-        bending = space.mesh.cells * space.degree * (2 - space.planar) - 6 * len(self.system.stations.holds)
-        everywhere = not distribution.max(float(np.any(self.system.data["rhoA"] == 0)))
-        self._finite = max(self._dimension / 3, self._order * bending * everywhere)
+        # Constraints take up to two thirds of the dimension.
+        self._finite = max(self._dimension / 3, self._order * self.system.structure.fewest_modes())
         if not self._shift and self._dimension:
-            work = scales.force * scales.length * max(1, scales.sizes(self._x)[1])
+            work = scales.work * max(1, scales.sizes(self._x)[1])
             self._shift = 0.7 * (work / totals[self._order - 1]) ** (1 / self._order)
             # Where all roots vanish at once, a shift that followed them would be lost in the rounding of `K`.
             self._least_shift = self._shift * 1e-10 ** (1 / self._order)
@@ -227,7 +221,7 @@ class Pencil:
         elif isinstance(shift, complex):
             known = self._inverses.get(complex)
             matrix, factors = (
-                known.matrix if known else BlockMatrix(system.space.groups, complex),
+                known.matrix if known else BlockMatrix(system.unknowns.groups, complex),
                 shift ** np.arange(3),
             )
             matrix.values.real = system.linearised(x, a=factors.real).values
@@ -238,27 +232,28 @@ class Pencil:
 
     def _invert(self, matrix: BlockMatrix, shift: complex) -> None:
         kind = complex if isinstance(shift, complex) else float
-        if kind in self._inverses and self._inverses[kind].gauges != len(self.held):
+        if kind in self._inverses and self._inverses[kind].borders != len(self.held):
             self._inverses.pop(kind).close()
         if kind not in self._inverses:
-            self._inverses[kind] = Inverse(self.system, self._scales, self._prefix, matrix, len(self.held))
+            self._inverses[kind] = self._task.linear_solver(matrix, len(self.held))
         self._inverse, self._factorised = self._inverses[kind], shift
-        self._inverse.factorise(*self.gauges())
+        self._inverse.set_border(slice(None), *self.gauges())
+        self._inverse.factorise()
 
     def gauges(self) -> tuple[Array, Array]:
         """The rows and the columns that hold neutral motions."""
         rows = self.held * self.neutral.metric
-        return rows, rows * self._scales.force * self._scales.length
+        return rows, rows * self._scales.work
 
     def _expanded(self, packed: Array) -> Array:
-        vector = np.zeros(self.system.space.size, packed.dtype)
+        vector = np.zeros(self.system.unknowns.size, packed.dtype)
         vector[self._active] = packed / self._weights
         return self.system.distribution.add_shares(vector)
 
     def _apply(self, packed: Array) -> Array:
         """The operator whose eigenvalues are `1 / (λ − shift)`, on `x` and, at second order, `λ x / shift`."""
         shift = self._factorised
-        distribution, (x, y, force) = self.system.distribution, np.zeros((3, self.system.space.size), packed.dtype)
+        distribution, (x, y, force) = self.system.distribution, np.zeros((3, self.system.unknowns.size), packed.dtype)
         expand(packed, self._active, self._weights, shift, x, y)
         self.C.add_product(distribution.add_shares(x), force)
         if self._order == 2 and self.M:
@@ -266,12 +261,12 @@ class Pencil:
         return contract(self.response(distribution.add_shares(force)), self._active, self._weights, shift, packed)
 
     def _solver(self, kind: type = float) -> Krylov:
-        size, comm = self._order * len(self._active), self.system.problem.comm
+        size, comm = self._order * len(self._active), self.system.comm
         known = self._krylovs.get(kind)
         if self.system.distribution.max(float(known is None or known.entries != size)):
             if known:
                 known.close()
-            self._krylovs[kind] = (ComplexKrylov if kind is complex else Krylov)(comm, size, self._apply, self._prefix)
+            self._krylovs[kind] = (ComplexKrylov if kind is complex else Krylov)(comm, size, self._apply, self._task.options.prefix)
         return self._krylovs[kind]
 
     def _is_small(self, wanted: int) -> bool:
@@ -293,7 +288,7 @@ class Pencil:
                 f"the whole spectrum is found by dense algebra, for up to {LARGEST_DENSE} unknowns, and this mesh has "
                 f"{self._dimension}: ask for a count of at most {self._dimension // 5}, or use fewer cells"
             )
-        values, vectors = all_pairs(self.system.problem.comm, self._order * len(self._active), self._apply)
+        values, vectors = all_pairs(self.system.comm, self._order * len(self._active), self._apply)
         if not len(values):
             raise SolveError("the eigenproblem is singular: some motion meets neither stiffness nor inertia")
         finite = np.abs(values * self._factorised) > 1e-7
@@ -317,7 +312,7 @@ class Pencil:
         packed = (
             packed[order] / np.sqrt(self.system.distribution.sum((np.abs(packed[order]) ** 2).sum(axis=1)))[:, None]
         )
-        vectors = np.array([self._expanded(row) for row in packed]).reshape(len(order), self.system.space.size)
+        vectors = np.array([self._expanded(row) for row in packed]).reshape(len(order), self.system.unknowns.size)
         roots = Roots(values[order], vectors)
         if not len(self.free) or not order:
             return roots

@@ -45,7 +45,7 @@ class Selection:
         """The roots of one search, which of them to show, and whether a wider search would change nothing."""
         # The frequency may well be that of a mode, or next to the zeros of neutral motions.
         offset = max(1e-3 * frequency, pencil.shift - frequency)
-        # A viscous rod has a cluster of overdamped roots, which no search can get past.
+        # A viscous material has a cluster of overdamped roots, which no search can get past.
         radius = 0.95 * abs(offset + pencil.limit + 1j * frequency) if pencil.limit < np.inf else np.inf
         roots, reach = pencil.around(offset + 1j * frequency, wanted, radius)
         distances = np.abs(roots.values.imag - frequency)

@@ -10,17 +10,16 @@ from rodfem.algebra import Array
 from rodfem.core.scales import Scales
 from rodfem.core.system import System
 from rodfem.errors import InputError
-from rodfem.parts.rod.waves import Waves
 from rodfem.parts.symmetries import NeutralMotions
 from rodfem.results.state import State
-from rodfem.solvers.eigen.conservation import Structure, probe
+from rodfem.solvers.eigen.conservation import probe
 from rodfem.solvers.eigen.pencil import Pencil
 from rodfem.solvers.eigen.roots import GROWTH, Roots
 from rodfem.values.checks import instance
 
 LOWEST_STATIC = 6
 FEWEST_EXAMINED = 8  # modes for each plane of bending, however near the horizon is
-MOST_EXAMINED = 120  # the horizon of a string lies beyond any number of modes
+MOST_EXAMINED = 120  # the horizon of what is limp lies beyond any number of modes
 CROWD = 24  # of buckling shapes, each of which may be a double root; among more, single ones are not told apart
 RESOLVED = 0.02  # the estimated error of a mode with about two nodes to each half wave
 WAVE_ERROR = 1e-4  # what a mesh of our own choice may leave in the highest modes that are examined
@@ -61,10 +60,10 @@ class Spectrum:
 class Pencils:
     """The two eigenproblems of a system, kept from one state to the next. All methods are collective."""
 
-    def __init__(self, system: System, scales: Scales, prefix: str) -> None:
-        self._system, self.scales = system, scales
-        self.dynamic, self.static = Pencil(system, scales, prefix), Pencil(system, scales, prefix, static=True)
-        self._fewest = FEWEST_EXAMINED * (1 if system.space.planar else 2)
+    def __init__(self, task: Task) -> None:
+        self._system, self.scales = task.system, task.scales
+        self.dynamic, self.static = Pencil(task), Pencil(task, static=True)
+        self._fewest = FEWEST_EXAMINED * task.system.structure.planes
         self._wanted = self._fewest + 1  # as many as the last search needed
         self._deepest = 0  # the most that it took to find a growing root, which must not drop out of view again
 
@@ -77,30 +76,30 @@ class Pencils:
         count: How many of the smallest roots of the motion are wanted. The verdict does not depend on it.
         all_growing: Whether to seek the growing roots even where the verdict does not need them.
         """
-        system, waves = self._system, Waves(self._system, x)
+        system, waves = self._system, self._system.waves(x)
         self.dynamic.linearise(x, neutral)
         lowest = self._lowest_static(x, neutral)
-        structure = probe(self.static, self.dynamic, system.distribution, self.scales.noise)
+        symmetry = probe(self.static, self.dynamic, system.distribution, self.scales.noise)
         static = self._with_negative(lowest, x, waves)
         buckled = int((static.growing & (static.values.imag == 0)).sum())
         crowded = buckled >= 2 * CROWD or (buckled > 0 and waves.buckles > CROWD)
         # An energy that is kept and positive bounds all motion. One that is not needs gyroscopic forces to do so.
-        settled = structure.symmetric and structure.lossless and not (buckled and structure.gyroscopic)
+        settled = symmetry.symmetric and symmetry.lossless and not (buckled and symmetry.gyroscopic)
         searched = not (settled or crowded) or (all_growing and buckled > 0)
-        dynamic = examined = Roots.none(system.space.size)
+        dynamic = examined = Roots.none(system.unknowns.size)
         if searched:
             dynamic, examined = self._search(count, waves.horizon, buckled, all_growing)
         elif count:
             dynamic = self.dynamic.roots(count).lowest(count + 1)
         growing, errors = self._surely_growing(examined)
         oscillating = int((growing.values.imag > 0).sum())
-        divergent = max(len(growing) - oscillating, self._divergent(buckled, structure, waves))
+        divergent = max(len(growing) - oscillating, self._divergent(buckled, symmetry, waves))
         instabilities = 2 * CROWD if crowded else 2 * oscillating + divergent
         return Spectrum(dynamic, static, examined, growing, errors, instabilities, searched, crowded, waves)
 
     def stiffness(self, x: Array, neutral: NeutralMotions) -> Roots:
         """The `static` roots of a spectrum alone."""
-        return self._with_negative(self._lowest_static(x, neutral), x, Waves(self._system, x))
+        return self._with_negative(self._lowest_static(x, neutral), x, self._system.waves(x))
 
     def _lowest_static(self, x: Array, neutral: NeutralMotions) -> Roots:
         self.static.linearise(x, neutral)
@@ -109,12 +108,8 @@ class Pencils:
 
     def _with_negative(self, lowest: Roots, x: Array, waves: Waves) -> Roots:
         """A stiff mode races through zero, and is then far beyond the smallest roots. So all sizes are searched."""
-        scales, space = self.scales, self._system.space
-        force = scales.force * max(1, scales.sizes(x)[1])
-        softest = scales.bending if space.planar else min(scales.bending, scales.twisting)
-        # In radians over the length: the shortest shape that this force can buckle, or that the mesh holds.
-        shortest = min(3 * (1 + force / softest), space.degree * scales.length / np.diff(space.mesh.vertices).min())
-        top = 25 * force * scales.length * shortest**2  # with the least weight that twisting has in the metric
+        scales = self.scales
+        top = self._system.structure.stiffest_buckle(scales, scales.force * max(1, scales.sizes(x)[1]))
         crowded = waves.buckles > CROWD
         roots = self.static.with_divergent(lowest, top, 1 if crowded else 2 * CROWD)
         kept = roots.growing | (np.arange(len(roots)) < len(roots.lowest(LOWEST_STATIC)))
@@ -122,16 +117,16 @@ class Pencils:
             kept[roots.growing] = self._total(self.static.errors(roots.select(roots.growing))) < RESOLVED
         return roots.select(kept)
 
-    def _divergent(self, buckled: int, structure: Structure, waves: Waves) -> int:
+    def _divergent(self, buckled: int, symmetry: Symmetry, waves: Waves) -> int:
         """How many real roots must grow. Those of shapes that have no mass are infinite, and no search finds them."""
         system = self._system
-        massless = not system.heaviest
-        if not structure.gyroscopic and (structure.symmetric or massless):
+        massless = not system.structure.mass
+        if not symmetry.gyroscopic and (symmetry.symmetric or massless):
             return buckled
-        if massless and waves.buckles > 0.25:  # the rod buckles between its bodies, whatever those do
+        if massless and waves.buckles > 0.25:  # it buckles between its bodies, whatever those do
             return buckled
-        # Other forces can hold an even number, but not an odd one. That rule leaves out the equations of pulleys.
-        return 0 if system.problem.machine.pulleys else buckled % 2
+        # Other forces can hold an even number, but not an odd one. That rule is one of virtual works.
+        return buckled % 2 if system.variational else 0
 
     def _search(self, count: int, horizon: float, buckled: int, all_growing: bool) -> tuple[Roots, Roots]:
         """The smallest roots of the motion, and those of them that could grow."""
@@ -166,14 +161,14 @@ class Pencils:
             for place in growing:  # where one grows, its neighbours may
                 if place < needed:
                     needed = max(needed, place + 1 + self._fewest)
-        # A follower load along the rod can feed all modes from some number on. The damping then fades towards it.
+        # A follower load along the structure can feed all modes from some number on. The damping then fades towards it.
         while needed < min(len(roots), 2 * CROWD) and not (growing < needed).any() and _fades(roots.values[:needed]):
             needed += self._fewest // 2
         decided = not all_growing and (growing < min(needed, 2 * CROWD)).any()
         return int(min(needed, 2 * CROWD if decided else MOST_EXAMINED))
 
     def _beyond_the_limit(self, roots: Roots, horizon: float) -> Roots:
-        """Discs along the imaginary axis, which keep clear of the overdamped roots of a viscous rod."""
+        """Discs along the imaginary axis, which keep clear of the overdamped roots of a viscous material."""
         frequency = 1.6 * self.dynamic.limit
         for _ in range(8):
             center, radius = (0.35 + 1j) * frequency, 0.6 * frequency
@@ -200,16 +195,3 @@ def _fades(values: Array) -> bool:
     return bool(last - middle > GROWTH * abs(values[-1]) and last + 8 * (last - middle) > 0)
 
 
-def check_start(state: State, analysis: str) -> None:
-    instance(state, f"the first argument of {analysis}", State, "a State, such as rf.steady(problem)")
-    if state.solution.rates:
-        raise InputError(f"{analysis} needs a steady state, and this one is in motion")
-    if state.acceleration:
-        raise InputError(f"{analysis} needs a state that lasts, and this one has an acceleration")
-
-
-@contextmanager
-def quiet() -> Iterator[ExitStack]:
-    """A stack for solvers to close with. Steps that are not finite are refused where they arise."""
-    with np.errstate(all="ignore"), ExitStack() as stack:
-        yield stack

@@ -1,7 +1,7 @@
 """Finds motions of negative stiffness by a few steps of Arnoldi's method, with the factors that Newton's method left.
 
-An imperfect rod turns sharply near its buckling load, and a long step lands on an unstable branch that
-the rod never reaches. A perfect rod is not driven to either side, and stays on its symmetric branch.
+The path of an imperfect structure turns sharply near its buckling load, and a long step lands on an unstable branch
+that it never reaches. A perfect one is not driven to either side, and stays on its symmetric branch.
 Started from the tangent of the path, the method sees only the motions that the loading drives.
 Started from a random motion, it sees them all.
 """
@@ -19,11 +19,10 @@ from rodfem.linalg.chain import BlockMatrix
 from rodfem.solvers.nonlinear.gauged import Gauged
 
 DEPTH, FULL_DEPTH = 6, 40
-EULER = 30  # of EI/L²; a larger compression can buckle a part of the rod alone
 PERFECT = 1e-11  # of the length; rounding alone can drive a motion by less
 # The side forces that rounding can make: as a share of the loads, and of the forces that supports impose.
 OF_LOADS, OF_FORCES = 3e-12, 1e-14
-NEUTRAL = 1e-4  # a stiffness below this share of the rod's own, and of that of its loads, is an error of the mesh
+NEUTRAL = 1e-4  # a stiffness below this share of the structure's own, and of that of its loads, is an error of the mesh
 _NOISE = np.random.default_rng(0).standard_normal(1009)  # repeated to any length, which is cheaper than drawing more
 
 
@@ -40,10 +39,11 @@ class _Krylov(NamedTuple):
 class Buckling:
     """Judges the state at which the Jacobian was last factorised. All methods are collective."""
 
-    def __init__(self, system: System, scales: Scales, gauged: Gauged) -> None:
-        self._system, self._scales, self._gauged = system, scales, gauged
-        # In this metric, a displacement of the rod by its length has the size 1.
-        self._mass = gauged.symmetries.metric * system.space.filled({"r": 1})
+    def __init__(self, task: Task, gauged: Gauged) -> None:
+        self._system, self._scales, self._gauged = task.system, task.scales, gauged
+        self._whole_metric = task.symmetries.metric
+        # In this metric, a displacement by the length has the size 1.
+        self._mass = self._whole_metric * task.system.unknowns.of(Role.POSITION)
 
     def driven(self, x: Array, tangent: Array, margin: float = 1.0) -> Array | None:
         """The part of the tangent that has negative stiffness, if any. It points to the side of the push.
@@ -65,7 +65,7 @@ class Buckling:
         converged = krylov.residuals < 0.5 * np.abs(compliances)
         amounts = size * np.linalg.pinv(krylov.vectors)[:, 0]
         # The side forces behind them. Near a buckling load the tangent has these amplified twice.
-        work = scales.force * scales.length
+        work = scales.work
         stiffnesses = 1 / np.abs(compliances)
         pushes = np.abs(amounts) * stiffnesses * np.minimum(1, stiffnesses / (work * scales.sizes(x)[1]))
         rounding = work * max(OF_LOADS, OF_FORCES * scales.sizes(tangent)[1])
@@ -73,7 +73,7 @@ class Buckling:
         chosen = negative & converged & real
         if not chosen.any():
             return None
-        # Once more through the inverse, for the forces and the frames that the metric does not see.
+        # Once more through the inverse, for the forces and the rotations that the metric does not see.
         motion = (krylov.vectors[:, chosen] @ (amounts / compliances)[chosen]).real @ krylov.basis
         return self._gauged.newton.solve_linear(metric * motion)
 
@@ -83,9 +83,9 @@ class Buckling:
         krylov = self._compliances(self._metric(x))
         if krylov is None:
             return False
-        loads = factor * (scales.force - scales.bending) or scales.bending
+        loads = factor * (scales.force - scales.stiffness) or scales.stiffness
         rounding = 1e-11 * scales.force
-        neutral = (NEUTRAL * min(scales.bending, loads) + rounding) * scales.length
+        neutral = (NEUTRAL * min(scales.stiffness, loads) + rounding) * scales.length
         compliances = krylov.values
         negative = (compliances.real < -1e-12 * np.abs(compliances).max()) & (np.abs(compliances) * neutral < 1)
         if not negative.any():
@@ -99,17 +99,17 @@ class Buckling:
         eigenvalue ν above 1, the Jacobian was singular at the share `1 − 1/ν` of them.
         """
         system = self._system
-        unstressed = x * (system.space.filled(dict.fromkeys((*FORCES, *MOMENTS, "multiplier"), 1)) == 0)
-        added = BlockMatrix(system.space.groups)
+        unstressed = x * system.unknowns.of(*KINEMATIC, Role.SPEED, Role.TIED_SPEED)
+        added = BlockMatrix(system.unknowns.groups)
         added.values[:] = system.jacobian(x, factor=factor).values
         added.values -= system.jacobian(unstressed, factor=0.0).values
 
         def response(motion: Array) -> Array:
             return self._gauged.newton.solve_linear(system.distribution.add_shares(added.multiply(motion)))
 
-        # `G` reads the frames too, so they must count.
+        # `G` reads the rotations too, so they must count.
         start = response(self._gauged.newton.solve_linear(self._mass * self._random))
-        krylov = self._arnoldi(response, self._gauged.symmetries.metric, start, FULL_DEPTH)
+        krylov = self._arnoldi(response, self._whole_metric, start, FULL_DEPTH)
         if krylov is None:
             return False
         doubt = 100 * (krylov.residuals + np.abs(krylov.values.imag)) + 1e-9
@@ -121,19 +121,8 @@ class Buckling:
         return distribution.from_owned(np.resize(np.roll(_NOISE, distribution.comm.rank), distribution.owned_count))
 
     def _metric(self, x: Array) -> Array:
-        """A short buckle is stiff, and would hide behind the soft motions of the whole rod. So what is pushed hard
-        counts for more, by as much as its buckle is stiffer. No metric changes the sign of a stiffness."""
-        space, scales, distribution = self._system.space, self._scales, self._system.distribution
-        ends = x[space.index["r"][:, :, :2]]
-        chords = (ends[:, :, 1:] - ends[:, :, :1]) / np.diff(space.mesh.local)[:, None]
-        pushing = -(x[space.index["n"]] * chords).sum(axis=0).min(axis=1) / (EULER * scales.bending)
-        if distribution.max(pushing.max(initial=0)) < 1:
-            return self._mass
-        metric = self._mass.copy()
-        metric[space.index["r"]] *= np.maximum(1, pushing[:, None]) ** 2
-        metric = distribution.from_owned(metric[distribution.owned])
-        ones = np.ones_like(metric)
-        return metric * distribution.dot(self._mass, ones) / distribution.dot(metric, ones)
+        """No metric changes the sign of a stiffness, but it decides which motions a few steps see."""
+        return self._system.structure.buckling_metric(self._mass, x, self._scales)
 
     def _compliances(self, metric: Array, start: Array | None = None) -> _Krylov | None:
         def response(motion: Array) -> Array:

@@ -24,7 +24,7 @@ class Corrector:
     """
 
     viscosity = 0.0
-    spins_far = False
+    turns_far = False
     most_iterations = 12
 
     def __init__(self, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> None:
@@ -37,7 +37,7 @@ class Corrector:
     def fraction(self, step: Array, residual: Array, ahead: Ahead) -> float:
         motion, force = self._scales.sizes(step)
         change, earlier = max(motion, force), self.motions[-2:]
-        # The equations are linear in the forces, so a step that does not move the rod has found them.
+        # The equations are linear in the forces, so a step that moves nothing has found them.
         remaining = min(change, change**2 / self._change) if self._change else change
         stalled = bool(earlier) and earlier[-1] / 2 < motion < self._noise
         self.motions.append(motion)
@@ -71,25 +71,25 @@ class CappedNewton(Corrector):
         return LARGEST_STEP / max(motion, LARGEST_STEP)
 
 
-class SpinningNewton(Corrector):
-    """Whole steps of any size, for a rod whose centreline is held. A part of a step would leave its sections
-    out of balance in bending, and that would swamp their stiffness against spin."""
+class FullNewton(Corrector):
+    """Whole steps of any size, while all points are held. A part of a step would leave the stiff rotations out of
+    balance, and that would swamp the stiffness of the soft ones."""
 
-    spins_far = True
+    turns_far = True
 
     def _strays(self, motion: float, earlier: list[float]) -> bool:
         return False
 
 
 class DampedNewton(Corrector):
-    """For the kinks of contact and friction: each step is halved until the next one would be shorter."""
+    """For a system with kinks: each step is halved until the next one would be shorter."""
 
     most_iterations = 30
 
     def __init__(self, system: System, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> None:
         super().__init__(scales, reach, tolerance, noise)
-        # The pressure is right only when the gap is right to a small part of the penalty's depth.
-        depth = system.contacts.penalty.depth.min() / scales.length
+        # The forces at a kink are right only when the shape is right to a small part of the kink's width.
+        depth = system.resolution().length / scales.length
         self._tolerances, self._taken = (
             (np.clip(100 * tolerance * depth, ROUNDING, tolerance), max(tolerance, 1e-10)),
             1.0,
@@ -116,7 +116,7 @@ class DampedNewton(Corrector):
 
 
 def corrector(system: System, scales: Scales, reach: float, tolerance: float, noise: float = 0.0) -> Corrector:
-    if system.problem.machine:
+    if not system.smooth:
         return DampedNewton(system, scales, reach, tolerance, noise)
     return Corrector(scales, reach, tolerance, noise)
 
@@ -125,16 +125,16 @@ class Relaxation:
     """Implicit steps of a creeping motion downhill, with less and less viscosity: pseudo-transient Newton.
 
     Args:
-        patient: Whether to creep on, with more viscosity, where the rod buckles on the way.
+        patient: Whether to creep on, with more viscosity, where the structure buckles on the way.
     """
 
-    spins_far = False
+    turns_far = False
 
     def __init__(self, system: System, scales: Scales, viscosity: float, patient: bool) -> None:
         self._scales, self._distribution = scales, system.distribution
         self.viscosity, self._least, self._most = viscosity, 1e-6 * viscosity, 1e12 * viscosity
-        constraints = dict.fromkeys(("n", "M", "multiplier", "reaction_force", "reaction_moment"), -1.0)
-        self._signs = system.space.filled({"r": 1.0, "P": 1.0, "shifts": 1.0} | constraints)
+        # The potential is least in the shape, and greatest in the multipliers.
+        self._signs = 1.0 * system.unknowns.of(*KINEMATIC) - system.unknowns.of(Role.STRESS, Role.REACTION)
         self._iterations_left, self._refusals_left = (600, 600) if patient else (100, 0)
         self.converged: bool | None = None
 

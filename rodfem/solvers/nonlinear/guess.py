@@ -8,46 +8,50 @@ from rodfem.algebra import Array
 from rodfem.core.scales import Scales
 from rodfem.core.system import System
 from rodfem.errors import SolveError
-from rodfem.solvers.nonlinear.controls import LARGEST_STEP, CappedNewton, Relaxation, SpinningNewton
+from rodfem.solvers.nonlinear.controls import LARGEST_STEP, CappedNewton, Relaxation, FullNewton
 from rodfem.solvers.nonlinear.gauged import Gauged
 from rodfem.solvers.nonlinear.newton import Control
 
 # Distances over the size of the guess.
 ON_IT, NEAR, FAR = 0.01, 0.1, 0.15
-# Springs that hold the rod to its guess, over its forces by its length. Soft ones smooth a rough guess more.
+# Springs that hold a structure to its guess, over its forces by its length. Soft ones smooth a rough guess more.
 TETHERS = (1e3, 1e5)
 
 
 def extent(system: System, x: Array) -> float:
     """The size of a shape. That of a coil is far less than its length. Collective."""
-    positions = x[system.space.index["r"]].reshape(len(system.space.index["r"]), -1)
+    positions = x[system.structure.positions]
     corners = system.distribution.max(np.array([positions, -positions]).max(axis=2, initial=-np.inf))
     return float(np.linalg.norm(corners.sum(axis=0)))
 
 
 def distance(system: System, guess: Array, x: Array) -> float:
     """The largest displacement from a guess, over its size. Collective."""
-    displacements = np.linalg.norm((x - guess)[system.space.index["r"]], axis=0)
+    displacements = np.linalg.norm((x - guess)[system.structure.positions], axis=0)
     return system.distribution.max(displacements.max(initial=0)) / extent(system, guess)
 
 
-def left_behind(how_far: float) -> SolveError:
+def left_behind(system: System, how_far: float) -> SolveError:
     return SolveError(
-        "the guess is near an equilibrium, but Newton's method does not converge to it, and the rod moves off by "
-        f"{how_far:.2g} of its size. Give a closer guess or more cells; or no guess, or a rougher one, to let it go"
+        "the guess is near an equilibrium, but Newton's method does not converge to it, and the "
+        f"{system.structure.name} moves off by {how_far:.2g} of its size. Give a closer guess or more cells; "
+        "or no guess, or a rougher one, to let it go"
     )
 
 
 class Guess:
     """All methods are collective."""
 
-    def __init__(self, system: System, scales: Scales, gauged: Gauged, x: Array, tolerance: float) -> None:
-        self._system, self._scales, self._gauged, self._tolerance = system, scales, gauged, tolerance
-        # A slender rod has no stiffness without forces: find those that suit the curve.
-        gauged.newton.linearise(x, 1.0, scales.force)
+    def __init__(self, task: Task, gauged: Gauged, x: Array, tolerance: float) -> None:
+        system, unknowns = task.system, task.system.unknowns
+        self._system, self._scales, self._gauged, self._tolerance = system, task.scales, gauged, tolerance
+        self._shares = task.symmetries.metric * unknowns.of(Role.POSITION)
+        # A slender structure has no stiffness without forces: find those that suit the curve.
+        gauged.newton.linearise(x, 1.0, task.scales.force)
         forces = np.nan_to_num(gauged.newton.solve_linear(system.residual(x)))
-        self._x = x - forces * (system.space.filled({"r": 1, "P": 1}) == 0)
-        self._bent = np.where(system.space.filled({"M": 1}), x, self._x)  # with the moments of its own curvature
+        self._x = x - forces * ~unknowns.of(*KINEMATIC)
+        # The same with the moments of its own curvature.
+        self._bent = np.where(unknowns.of(Role.STRESS, unit=Unit.MOMENT), x, self._x)
 
     def equilibrium(self, creep: Callable[[Array], Array]) -> Array:
         """The one nearby, stable or not. Only a guess that is plainly none may lead to a distant one."""
@@ -68,7 +72,7 @@ class Guess:
         if found is None:
             found = creep(self._x)
         if least_step < NEAR and self._distance(found) > max(FAR, 3 * least_step):
-            raise left_behind(self._distance(found))
+            raise left_behind(self._system, self._distance(found))
         return found
 
     def _distance(self, x: Array | None) -> float:
@@ -84,18 +88,17 @@ class Guess:
         return self._distance(held - self._gauged.newton.solve_linear(self._system.residual(held)))
 
     def _tethered(self, stiffness: float) -> Array | None:
-        """The rod tied to the curve by springs. It finds its twist and its forces, and cannot run away."""
+        """The structure tied to the curve by springs. It finds its twist and its forces, and cannot run away."""
         system, scales, newton = self._system, self._scales, self._gauged.newton
-        shares = self._gauged.symmetries.metric * system.space.filled({"r": 1})
-        springs = stiffness * scales.force * scales.length * shares
+        springs = stiffness * scales.work * self._shares
 
         def solve(x: Array, control: Control) -> Array | None:
             return newton.solve(lambda x: system.residual(x) + springs * (x - self._x), 1.0, x, control)
 
         with newton.on_springs(springs):
-            if (held := solve(self._bent, SpinningNewton(scales, np.inf, 1e-4))) is not None:
+            if (held := solve(self._bent, FullNewton(scales, np.inf, 1e-4))) is not None:
                 return held
-            # A strip, or a rod under a large torque, has to creep to its twist.
+            # A strip, or what is under a large torque, has to creep to its twist.
             creeping = Relaxation(system, scales, 10 * scales.force, patient=True)
-            creeping.spins_far = True
+            creeping.turns_far = True
             return solve(self._bent, creeping)

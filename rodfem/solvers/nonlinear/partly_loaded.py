@@ -1,134 +1,139 @@
-"""A rod under a fraction of its loads and support offsets, and the ways to find its equilibrium there."""
+"""A structure under a fraction of its loads and support offsets, and the ways to find its equilibrium there."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-import numpy as np
-
-from rodfem.algebra import Array
-from rodfem.core.log import Statistics
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
-from rodfem.errors import SolveError
-from rodfem.solvers.nonlinear.buckling import Buckling
-from rodfem.solvers.nonlinear.controls import LARGEST_STEP, Relaxation, corrector
-from rodfem.solvers.nonlinear.gauged import Gauged
-from rodfem.solvers.nonlinear.newton import Control, Newton
+from rodfem.solvers.nonlinear.controls import LARGEST_STEP
 
 ON_THE_WAY = 1e-4  # the tolerance of the states before the last
+SETTLING_REACH = 0.1  # a state that needs a larger first step is not near enough for Newton's method
+SMALL_TURN = 0.01  # of a support, in radians: the step of the difference that gives the tangent of the path
+SHIFT_AS_TURN = 5  # a shift of a support by a share of the length bends by about so many times that, in radians
+HARMLESS_LOAD = 0.01  # of the stiffness
+MOST_LEAD = 1e6  # the largest load factor to start from
+CREEPS = 3  # each with far less viscosity, until Newton's method can take over
+THINNING = 1e-4  # of the viscosity, from one of those to the next
+REGAUGINGS = 3  # a state whose symmetries change more often is between two orientations
+SURELY_UNBALANCED = 1e5  # times the forces; on the way, only so large a multiple of a gauge's slack is no accident
 
 
 class PartlyLoaded:
-    """Equilibria at a fraction from 0 to 1, which moves the supports to their targets.
+    """Equilibria at a fraction from 0 to 1, which moves the supports to their targets. All is collective.
 
     From the drawn shape it also scales the loads and the inertia. From a guess these are whole, and
-    the fraction takes away the forces that would hold the guess in equilibrium. All is collective.
+    the fraction takes away the forces that would hold the guess in equilibrium.
+
+    Attributes:
+        holding: Those forces, if it goes from a guess.
+        give: The compliance that redundant constraints have at the start. It fades on the way.
+        exact: Whether the states on the way are solved to the full tolerance too.
     """
 
-    def __init__(self, system: System, scales: Scales, tolerance: float, prefix: str, statistics: Statistics) -> None:
-        self._system, self._scales, self._tolerance = system, scales, tolerance
-        self._prefix, self._statistics = prefix, statistics
-        self._holding: Array | None = None
-        self._give, self._least_factor, self._near_buckling = 0.0, 0.0, False
+    def __init__(self, task: Task, x: Array, tolerance: float) -> None:
+        self.task, self.system, self.scales, self.tolerance = task, task.system, task.scales, tolerance
+        self.holding: Array | None = None
+        self.give, self.exact, self._least_factor = 0.0, False, 0.0
+        self._resultants = task.system.unknowns.of(Role.RESULTANT)
+        self.gauged = Gauged(task, x)
+        self.buckling = Buckling(task, self.gauged)
 
-    @contextmanager
-    def _solver(self, x: Array) -> Iterator[None]:
-        with closing(Gauged(self._system, self._scales, x, self._prefix, self._statistics)) as self._gauged:
-            self._buckling = Buckling(self._system, self._scales, self._gauged)
-            with np.errstate(all="ignore"):  # a step that is not finite is refused by its control
-                yield
+    def close(self) -> None:
+        self.gauged.close()
 
     @property
-    def _newton(self) -> Newton:
-        return self._gauged.newton
+    def newton(self) -> Newton:
+        return self.gauged.newton
 
-    def _factor(self, fraction: float) -> float:
-        return fraction + (1 - fraction) * self._least_factor if self._holding is None else 1.0
+    def factor(self, fraction: float) -> float:
+        """That of the loads."""
+        return fraction + (1 - fraction) * self._least_factor if self.holding is None else 1.0
 
-    def _let_loads_lead(self) -> None:
-        """Supports can buckle a rod before its loads count at all, though only these keep it from swinging about.
+    def let_loads_lead(self) -> None:
+        """Supports can buckle a structure before its loads count, though only these keep it from swinging about.
 
         So the loads start from a size that hardly bends it, and go from there to their own.
         """
-        scales = self._scales
-        self._least_factor = min(1e6, 0.01 * scales.bending / (scales.force - scales.bending))
+        scales = self.scales
+        self._least_factor = min(MOST_LEAD, HARMLESS_LOAD * scales.stiffness / (scales.force - scales.stiffness))
 
-    def _prepare(self, fraction: float) -> None:
-        self._system.move_supports(fraction)
-        if self._give:
-            self._system.soften((1 - fraction) * self._give)
+    def small_support_motion(self) -> float:
+        """The fraction up to which the supports can be put in place at once."""
+        shift, turn = self.system.imposed_motion()
+        return LARGEST_STEP / max(LARGEST_STEP, turn, SHIFT_AS_TURN * shift / self.scales.length)
 
-    def _residual(self, x: Array, fraction: float) -> Array:
-        self._prepare(fraction)
-        residual = self._system.residual(x, factor=self._factor(fraction))
-        return residual if self._holding is None else residual - (1 - fraction) * self._holding
+    def move_to(self, fraction: float) -> None:
+        context, give = self.system.context, (1 - fraction) * self.give
+        if (fraction, give) != (context.progress, context.give):
+            self.system.set(context._replace(progress=fraction, give=give))
 
-    def _balance_stations(self, x: Array, residual: Array) -> Array:
-        return x - residual * self._system.space.filled({"point_force": 1, "point_moment": 1})
+    def residual(self, x: Array, fraction: float) -> Array:
+        self.move_to(fraction)
+        residual = self.system.residual(x, factor=self.factor(fraction))
+        return residual if self.holding is None else residual - (1 - fraction) * self.holding
 
-    def _solve(self, x: Array, fraction: float, control: Control) -> Array | None:
-        return self._newton.solve(lambda x: self._residual(x, fraction), self._factor(fraction), x, control)
+    def with_resultants(self, x: Array, fraction: float) -> Array:
+        """With the unknowns solved for that their own equations give outright."""
+        return x - self.residual(x, fraction) * self._resultants
 
-    def _correct(self, x: Array, fraction: float, reach: float) -> Array | None:
-        tolerance = self._tolerance if fraction == 1 or self._near_buckling else min(ON_THE_WAY, reach / 100)
-        return self._solve(x, fraction, corrector(self._system, self._scales, reach, tolerance))
+    def correct(self, x: Array, fraction: float, reach: float) -> Array | None:
+        tolerance = self.tolerance if fraction == 1 or self.exact else min(ON_THE_WAY, reach / 100)
+        return self._solve(x, fraction, corrector(self.system, self.scales, reach, tolerance))
 
-    def _settle(self, x: Array, fraction: float) -> Array:
-        found = self._correct(x, fraction, 0.1)
-        return self._relax(x, fraction) if found is None else found
+    def settle(self, x: Array, fraction: float) -> Array:
+        found = self.correct(x, fraction, SETTLING_REACH)
+        return self.relax(x, fraction) if found is None else found
 
-    def _tangent(self, x: Array, fraction: float) -> Array:
+    def tangent(self, x: Array, fraction: float) -> Array:
         """The rate of the equilibrium with the fraction, by the latest Jacobian."""
         # Only the turning of a support is not linear in the fraction, and a long step rounds less.
-        holds = self._system.stations.holds
-        step = 0.01 / max(0.01, *(np.abs(hold.rotation - hold.start_rotation).max() for hold in holds), 0)
-        ahead = self._residual(x, fraction + step)
-        return self._newton.solve_linear((self._residual(x, fraction) - ahead) / step)
+        step = SMALL_TURN / max(SMALL_TURN, self.system.imposed_motion()[1])
+        ahead = self.residual(x, fraction + step)
+        return self.newton.solve_linear((self.residual(x, fraction) - ahead) / step)
 
-    def _creep(self, x: Array, fraction: float, patient: bool = True) -> Array | None:
-        """Let the rod creep to the equilibrium that lies downhill."""
-        scales = self._scales
-        viscosity = 10 * scales.bending + self._factor(fraction) * scales.force
-        for _ in range(3):
-            x = self._balance_stations(x, self._residual(x, fraction))
-            crept = self._solve(x, fraction, Relaxation(self._system, scales, viscosity, patient))
-            if crept is None:
-                break
-            x, viscosity = crept, 1e-4 * viscosity
-            multipliers, neutral = self._newton.multipliers, self._gauged.neutral
-            self._gauged.regauge(x)
-            if (found := self._correct(x, fraction, LARGEST_STEP)) is not None:
-                return found
-            if self._holding is None:
-                # Gauges that cancel the loads can leave the rod with no stiffness.
-                neutral.check_balance(multipliers * scales.force, 1e5 * scales.force * fraction, scales)
+    def creep(self, x: Array, fraction: float, patient: bool = True) -> Array | None:
+        """To the equilibrium that lies downhill."""
+        scales = self.scales
+        viscosity = 10 * scales.stiffness + self.factor(fraction) * scales.force
+        with self.task.log.interlude("creeping"):
+            for _ in range(CREEPS):
+                x = self.with_resultants(x, fraction)
+                crept = self._solve(x, fraction, Relaxation(self.system, scales, viscosity, patient))
+                if crept is None:
+                    break
+                x, viscosity = crept, THINNING * viscosity
+                multipliers, neutral = self.newton.multipliers, self.gauged.neutral
+                self.gauged.regauge(x)
+                if (found := self.correct(x, fraction, LARGEST_STEP)) is not None:
+                    return found
+                if self.holding is None:
+                    # Gauges that cancel the loads can leave the structure with no stiffness.
+                    force = SURELY_UNBALANCED * scales.force * fraction
+                    neutral.check_balance(multipliers * scales.force, force, scales)
         return None
 
-    def _relax(self, x: Array, fraction: float, snapping: bool = False) -> Array:
-        if (found := self._creep(x, fraction)) is not None:
+    def relax(self, x: Array, fraction: float, snapping: bool = False) -> Array:
+        """The same, or an error."""
+        if (found := self.creep(x, fraction)) is not None:
             return found
-        if self._give:
-            raise self._failure(
-                fraction,
-                "the rod is inextensible and drawn straight, and its supports cannot be met, since nothing "
-                "gives it a side to bow to. Draw it with rf.slack",
-            )
-        reason = (
-            "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
-        )
-        raise self._failure(fraction, f"{reason}. If the rod has a steady state, it needs a guess or more cells")
+        if self.give and (locked := self.system.structure.starts_locked()):
+            raise self.failure(fraction, locked)
+        reason = "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
+        advice = f"If the {self.system.structure.name} has a steady state, it needs a guess or more cells"
+        raise self.failure(fraction, f"{reason}. {advice}")
 
-    def _finish(self, x: Array) -> Array:
-        for _ in range(3):
-            multipliers, neutral = self._newton.multipliers, self._gauged.neutral
-            if not self._gauged.regauge(x):
+    def finish(self, x: Array) -> Array:
+        """The state under the whole loads, once its gauges are those of its own symmetries and do not push."""
+        for _ in range(REGAUGINGS):
+            multipliers, neutral = self.newton.multipliers, self.gauged.neutral
+            if not self.gauged.regauge(x):
                 if len(neutral):
-                    force = self._scales.force
-                    neutral.check_balance(multipliers * force, force * max(1, self._scales.sizes(x)[1]), self._scales)
+                    force = self.scales.force
+                    neutral.check_balance(multipliers * force, force * max(1, self.scales.sizes(x)[1]), self.scales)
                 return x
-            x = self._settle(x, 1.0)
-        raise self._failure(1.0, "it is so near a symmetric shape that its orientation is not determined")
+            x = self.settle(x, 1.0)
+        raise self.failure(1.0, "it is so near a symmetric shape that its orientation is not determined")
 
-    def _failure(self, fraction: float, reason: str) -> SolveError:
-        where = "of the loads and support offsets" if self._holding is None else "of the way from the guess"
-        return SolveError(f"no steady state of the rod was found at {100 * fraction:.4g}% {where}: {reason}")
+    def failure(self, fraction: float, reason: str) -> SolveError:
+        where = "of the loads and support offsets" if self.holding is None else "of the way from the guess"
+        name = self.system.structure.name
+        return SolveError(f"no steady state of the {name} was found at {100 * fraction:.4g}% {where}: {reason}")
+
+    def _solve(self, x: Array, fraction: float, control: Control) -> Array | None:
+        return self.newton.solve(lambda x: self.residual(x, fraction), self.factor(fraction), x, control)

@@ -22,96 +22,7 @@ from rodfem.values.expressions import Parameter, evaluate
 from rodfem.values.readings import Readings, as_read, reading
 
 TOLERANCE = 1e-11
-NUDGE = 1e-3  # of a parameter, to see whether it moves a jump
 
-
-class Varied:
-    """A parameter of a system, counted from its value at the start in a `unit`. The user's own is not touched."""
-
-    def __init__(self, system: System, readings: Readings, parameter: Parameter, unit: float) -> None:
-        self._system, self._readings, self._parameter, self.unit = system, readings, parameter, unit
-        self.start, self._amount = readings[parameter], 0.0
-
-    def value(self, amount: float) -> float:
-        return float(self.start + amount * self.unit)
-
-    def size(self, amount: float) -> float:
-        """That of the parameter there, in units. The unit itself says little if the goal is very far."""
-        return float(np.clip(max(abs(self.value(amount) / self.unit), abs(amount)), 1e-4, 1))
-
-    def set(self, value: float) -> None:
-        if value != self._amount:
-            self._amount, self._readings[self._parameter] = value, self.value(value)
-            self._system.refresh()
-
-    def around(self, size: float = 1.0) -> tuple[float, float]:
-        """Amounts just below and above the present one, for differences of things that change at this `size`."""
-        amount = self._amount
-        value = self.value(amount) / self.unit
-        step = 1e-5 * min(size, max(abs(value), 1e-3))
-        if abs(value) > 10 * step:
-            return amount - step, amount + step
-        sides = []
-        for side in (amount - step, amount + step):
-            try:
-                self.set(side)
-                sides.append(side)
-            except InputError:  # a mass or a drag of zero has no values below it
-                sides.append(amount)
-        self.set(amount)
-        return sides[0], sides[1]
-
-    def derivative(self, x: Array) -> Array:
-        amount, (low, high) = self._amount, self.around()
-        self.set(low)
-        below = self._system.residual(x)
-        self.set(high)
-        above = self._system.residual(x)
-        self.set(amount)
-        return (above - below) / (high - low)
-
-    def scales_up_to(self, amount: float, x: Array) -> Scales:
-        """Scales that suit the system both now and at this amount."""
-        present, both = self._amount, []
-        for end in (amount, present):
-            self.set(end)
-            both.append(Scales(self._system, x))
-        return max(both, key=lambda scales: scales.force)
-
-    def state(self, x: Array, amount: float, statistics: Statistics) -> State:
-        self.set(amount)
-        return State(Solution.of(self._system, x, self._readings), statistics)
-
-
-def check_parameter(state: State, parameter: Parameter) -> float:
-    """The value that the parameter has in the state."""
-    instance(parameter, "the parameter", Parameter, "an rf.Parameter")
-    if parameter not in state.parameters:
-        raise InputError(f"the problem does not depend on {parameter}")
-    if _sets_a_place(state, parameter):
-        raise InputError(f"{parameter} sets a place on the rod, and so the mesh: call steady for each of its values")
-    return state.parameters[parameter]
-
-
-def _sets_a_place(state: State, parameter: Parameter) -> bool:
-    """Whether it moves a support, a point load, or a jump or kink of a function."""
-    problem, alongs, readings = state.problem, state.solution.stations.alongs, state.solution.readings.copy()
-    readings.used = set()
-    with reading(readings):
-        for item in problem.placed:
-            evaluate(as_read(item).at)
-        if parameter in readings.used:
-            return True
-        if parameter not in alongs.parameters:
-            return False
-        value = readings[parameter]
-        known = np.concatenate([[0], alongs.breaks, [state.length]])
-        for sign in (1, -1):
-            readings[parameter] = value + sign * NUDGE * (abs(value) or state.length)
-            with suppress(InputError):  # the value may be at the end of its range
-                moved = Alongs(problem, state.length).breaks
-                return bool((np.abs(nearest(known, moved) - moved) > SAME_PLACE * state.length).any())
-    return False
 
 
 @dataclass
@@ -123,23 +34,20 @@ class Point:
 
 
 class Branch:
-    """Lengths along it count rotations, displacements over the rod's length, and the parameter over `span`.
+    """Lengths along it count rotations, displacements over the length, and the parameter over `span`.
 
     Attributes:
         span: In the parameter's unit, which is the whole way to the goal.
     """
 
-    def __init__(
-        self, system: System, scales: Scales, varied: Varied, x: Array, prefix: str, statistics: Statistics
-    ) -> None:
-        self._system, self.scales, self.varied = system, scales, varied
-        self.gauged = Gauged(system, scales, x, prefix, statistics, varied)
-        self.span = 1.0
-        self._metric = self.gauged.symmetries.metric
+    def __init__(self, task: Task, varied: Varied, x: Array) -> None:
+        self._system, self.scales, self.chart, self.varied = task.system, task.scales, task.chart, varied
+        self.gauged = Gauged(task, x, varied)
+        self.span, self.metric = 1.0, task.symmetries.metric
         self.along_parameter = np.append(np.zeros_like(x), 1.0)
 
     def dot(self, a: Array, b: Array) -> float:
-        return float(self._system.distribution.dot(a[:-1] * self._metric, b[:-1]) + a[-1] * b[-1] / self.span**2)
+        return float(self._system.distribution.dot(a[:-1] * self.metric, b[:-1]) + a[-1] * b[-1] / self.span**2)
 
     def size(self, z: Array) -> float:
         """That of the parameter at a point, as a length along the branch."""
@@ -157,8 +65,8 @@ class Branch:
 
     def point(self, guess: Array, normal: Array, reach: float, noise: float = 0.0) -> Point | None:
         """Where the curve meets the hyperplane through a guess, if that is near. Its tangent is along the normal."""
-        newton, guess = self.gauged.newton, self._system.space.normalise(guess.copy())
-        newton.confine(np.append(normal[:-1] * self._metric, normal[-1] / self.span**2), guess)
+        newton, guess = self.gauged.newton, self.chart.normalise(guess.copy())
+        newton.confine(np.append(normal[:-1] * self.metric, normal[-1] / self.span**2), guess)
         z = newton.solve(
             self._system.residual, 1.0, guess, corrector(self._system, self.scales, reach, TOLERANCE, noise)
         )
@@ -169,8 +77,8 @@ class Branch:
 
     def between(self, a: Point, b: Point, fraction: float) -> Array:
         """On the cubic through two points."""
-        t, length, following = fraction, self.distance(a.z, b.z), self.gauged.newton.following
-        start, end = (following.in_sections(point.z) for point in (a, b))
-        leaving, arriving = (following.changes_in_sections(point.tangent, point.z) for point in (a, b))
+        t, length, chart = fraction, self.distance(a.z, b.z), self.chart
+        start, end = (chart.to_local(point.z) for point in (a, b))
+        leaving, arriving = (chart.local_changes(point.tangent, point.z) for point in (a, b))
         bow = length * t * (1 - t) * ((1 - t) * leaving - t * arriving)
-        return following.in_space(start + t * t * (3 - 2 * t) * (end - start) + bow)
+        return chart.to_global(start + t * t * (3 - 2 * t) * (end - start) + bow)

@@ -231,6 +231,7 @@ def _ranked(static: Roots, rank: int) -> complex:
 
 def _zero(level: Callable[[float], float], low: float, high: float, beside: float) -> tuple[float, float, float]:
     """A zero between values of opposite signs, with a fraction just before it and one just after."""
+    first, last = low, high
     for attempt in range(60):
         guess = low + (high - low) * level(low) / (level(low) - level(high))
         if high - low <= 2.5 * beside:
@@ -239,4 +240,5 @@ def _zero(level: Callable[[float], float], low: float, high: float, beside: floa
         for fraction in (middle - beside, middle + beside):
             if low < fraction < high:
                 low, high = (fraction, high) if level(fraction) * level(low) > 0 else (low, fraction)
-    return low, guess, high
+    # A root that has only just crossed does not count as growing yet.
+    return max(first, min(low, guess - beside / 2)), guess, min(last, max(high, guess + beside / 2))

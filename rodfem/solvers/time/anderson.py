@@ -9,7 +9,7 @@ DEPTH = 6
 
 
 class Mixing:
-    """One Jacobian serves all stages of a step, though a few points stick at one stage and slip at another.
+    """One Jacobian serves all stages of a step, though a few points are on one side of a kink at one stage only.
     That error is of low rank, so the last few iterates can take it away. Collective.
 
     Args:

@@ -18,7 +18,7 @@ from rodfem.values.readings import Readings
 
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
-COMFORTABLE = 12  # iterations of a step with contact, where they limit it more than its error does
+COMFORTABLE = 12  # iterations of a step with kinks, where they limit it more than its error does
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
 
 
@@ -26,60 +26,63 @@ class Integrator:
     """Takes a system from a time to `until`, step by step. All methods are collective.
 
     Attributes:
-        time, x, w, material: Where it has got to.
+        time, x, w, transported: Where it has got to.
     """
 
     fixed_step: float | None = None
 
-    def __init__(self, system: System, readings: Readings, x: Array, w: Array, until: float, tolerance: float) -> None:
-        self._system, self._tolerance, self.until = system, tolerance, until
-        self.time, self.x, self.w = readings.time, x, w
-        self.material, self._span = np.array([system.flow.growth, system.flow.travel]), until - readings.time
-        comm = system.problem.comm
-        readings.functions = set()
-        system.refresh()
-        for located in system.located.values():
-            located.read(x, slopes=False)
-        functions, readings.functions = readings.functions, None
-        with on_every_rank(comm):
-            self._timeline = Timeline(functions, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))
-        found = comm.allgather((self._timeline.jumps, self._timeline.extremes, self._timeline.duty))
+    def __init__(self, task: Task, x: Array, w: Array, until: float, tolerance: float) -> None:
+        system, scales = task.system, task.scales
+        self._system, self._log, self._tolerance, self.until = system, task.log, tolerance, until
+        self._transport, self._chart = system.structure.transport, task.chart
+        self.time, self.x, self.w = system.context.time, x, w
+        self.transported, self._span = np.array(system.context.transported), until - self.time
+        signals = system.signals(x)
+        with on_every_rank(system.comm):
+            self._timeline = Timeline(signals, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))
+        found = system.comm.allgather((self._timeline.jumps, self._timeline.extremes, self._timeline.duty))
         self.jumps = sorted({jump for jumps, _, _ in found for jump in jumps})
         extremes, duty = sorted({time for _, times, _ in found for time in times}), min(part[2] for part in found)
 
-        scales = Scales(system, x)
-        self.radau = Radau(system, readings, scales, x)
-        mass = system.heaviest * scales.length + sum(body.mass().item() for body in system.problem.bodies)
-        self._typical = min(self._span, (mass * scales.length / scales.force) ** 0.5 or self._span)
-        self.sizes, self._rejected, self.longest = Sizes(system, x, tolerance, scales.noise), 0, np.inf
+        self._typical = min(self._span, (system.mass * scales.length / scales.force) ** 0.5 or self._span)
+        self.sizes, self._rejected, self.longest = Sizes(system, scales, x, tolerance), 0, np.inf
         # Where the steps are long or the motion has kinks, a cubic extrapolates more safely than all nodes do.
-        self._guess_from = [0, 2, 3, 5] if tolerance > 3e-4 or system.problem.machine else list(range(STAGES + 1))
+        self._guess_from = [0, 2, 3, 5] if tolerance > 3e-4 or not system.smooth else list(range(STAGES + 1))
         self._extrapolation = Interpolation(NODES[self._guess_from])
-        self.restart()
-        self._expect_motion(extremes, duty)
+        self.radau = Radau(task, x)
+        try:
+            self.restart()
+            self._expect_motion(extremes, duty)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.radau.close()
 
     def _expect_motion(self, times: list[float], duty: float) -> None:
         """A motion that starts from nothing is measured against a modest part of what its loads will drive."""
         radau, system, still = self.radau, self._system, np.zeros_like(self.x)
         present = system.residual(self.x, still, still)
-        radau.factorise_real(4 / self._span, 16 / self._span**2)
+        solve = radau.real_inverse(4 / self._span, 16 / self._span**2)
         imbalances = [system.residual(self.x, self.w, still)]
         for time in times:
             with suppress(InputError):  # the run reports that, if it gets so far
-                radau.set_time(time, self.material)
+                radau.set_time(time, self.transported)
                 imbalances.append(duty * (system.residual(self.x, still, still) - present))
-        responses = np.nan_to_num([radau.real.solve(imbalance) for imbalance in imbalances])
+        responses = np.nan_to_num([solve(imbalance) for imbalance in imbalances])
         self.sizes.motion = 0.1 * np.minimum(self.sizes.of(responses), 1)
-        radau.set_time(self.time, self.material)
+        radau.set_time(self.time, self.transported)
 
     def restart(self, speeds_before: Array | None = None) -> None:
         self.x, self.w = make_consistent(
-            self.radau, self.time, self.x, self.w, self.material, speeds_before, self._typical
+            self.radau, self.time, self.x, self.w, self.transported, speeds_before, self._typical
         )
         self._last: Step | None = None
         self._length = 0.02 * self._typical
 
     def advance(self) -> Step:
+        self._log.begin("time stepping")
         self._pass_jumps()
         goal = min(self.jumps[0][0], self.until) if self.jumps else self.until
         goal = self.until if self.until - goal <= 1e-11 * self._span else goal
@@ -99,7 +102,7 @@ class Integrator:
             length = end - self.time
             times = node_times(self.time, end)
             misfit = self._system.distribution.max(self._timeline.misfit(times)) / (10 * self._tolerance)
-            if misfit > 1 or self._shrinking(length) > 1:
+            if misfit > 1 or length > self._transport.longest_step(self.transported):
                 self._length = length * (0.5 if misfit <= 1 else max(0.3, 0.8 * misfit ** (-1 / (STAGES + 1))))
                 continue
             step, error = self.attempt(end)
@@ -107,7 +110,7 @@ class Integrator:
             if step and error <= 1:
                 break
             self._length, self._rejected = length * factor, 2
-        if self._system.problem.machine:
+        if not self._system.smooth:
             factor = min(factor, (COMFORTABLE / self.radau.effort) ** 0.7, 1 if self._rejected > 1 else 4)
         elif self._rejected or self.radau.contraction > 0.25:
             factor = min(factor, 1.0)
@@ -116,19 +119,14 @@ class Integrator:
         self.accept(step)
         return step
 
-    def _shrinking(self, length: float) -> float:
-        """The loss of length in a step, over the most that one may take."""
-        inlet, outlet = self._system.flow.speeds
-        return float((outlet - inlet) * length / (0.25 * self.material[0] * self._system.problem.rod.length))
-
     def attempt(self, end: float) -> tuple[Step | None, float]:
         """The step to a time, and its estimated error over the allowed one."""
         guess, sizes = self._guess(end), self.sizes
         error_of = sizes.for_iteration(guess[-1], end - self.time)
-        step = self.radau.step(self.time, end, guess, self.w, self.material, error_of)
-        if step is None or step.material[:, 0].min() <= 0:
+        step = self.radau.step(self.time, end, guess, self.w, self.transported, error_of)
+        if step is None or not self._transport.admits(step.transported):
             return None, np.inf
-        # The polynomial of a step need not start at the velocity that the rod has. The mismatch is about ten
+        # The polynomial of a step need not start at the velocity that the system has. The mismatch is about ten
         # times the error between the stages, which is larger than that at the end.
         mismatch = START_RATE @ (step.x[1:] - step.x[0]) - (end - self.time) * self.w
         self._motion = sizes.including(step.x[1:])
@@ -137,26 +135,27 @@ class Integrator:
     def accept(self, step: Step) -> None:
         if self._last is None:
             # Forces take part in no derivative, so their first values come from the stages.
-            forces = self._system.space.filled({"r": 1, "P": 1, "shifts": 1, "speed": 1}) == 0
+            forces = ~self._system.unknowns.of(*KINEMATIC, Role.SPEED)
             step.x[0, forces] = _EXTRAPOLATION @ step.x[1:, forces]
-        self.time, self.x, self.w, self.material, self._last = step.end, step.x[-1], step.w[-1], step.material[-1], step
+        self.time, self.x, self.w, self.transported, self._last = step.end, step.x[-1], step.w[-1], step.transported[-1], step
         self.sizes.motion = self._motion
+        self._log.steps += 1
 
     def _guess(self, end: float) -> Array:
-        last, following, ahead = self._last, self.radau.following, (end - self.time) * NODES
+        last, chart, ahead = self._last, self._chart, (end - self.time) * NODES
         if last:
             known, weights = (
-                following.in_sections(last.x[self._guess_from]),
+                chart.to_local(last.x[self._guess_from]),
                 self._extrapolation(1 + ahead / (last.end - last.start)),
             )
-            guess = following.in_space(known[-1] + weights @ (known - known[-1]))
+            guess = chart.to_global(known[-1] + weights @ (known - known[-1]))
         else:
-            guess = following.in_space(following.in_sections(self.x) + ahead[:, None] * self.w)
+            guess = chart.to_global(chart.to_local(self.x) + ahead[:, None] * self.w)
         guess[0] = self.x
         return guess
 
     def check_period(self, period: float) -> None:
-        with on_every_rank(self._system.problem.comm):
+        with on_every_rank(self._system.comm):
             if not self._timeline.repeats_after(period):
                 raise InputError(f"the functions of time in this problem do not have the period {period:g}")
 
@@ -165,13 +164,7 @@ class Integrator:
             self._jump(self.jumps.pop(0)[1])
 
     def _jump(self, after: float) -> None:
-        before = self.radau.set_time(self.time, self.material).all_speeds
-        holds, self.time = self._system.stations.holds, after
-        self.radau.set_time(after, self.material)
-        for old, new in zip(holds, self._system.stations.holds, strict=True):
-            moved = np.append((new.position - old.position) / self._system.flow.length, new.rotation - old.rotation)
-            if np.abs(moved).max() > 1e-8:
-                raise InputError(
-                    f"{new.support} jumps at t = {after:.9g}, which takes infinite energy: move it in some time"
-                )
+        self.radau.set_time(self.time, self.transported)
+        before, self.time = self._transport.speeds_at(np.array([self.time]))[0], after
+        self._system.jump_to(self.radau.context_at(after, self.transported))
         self.restart(before)

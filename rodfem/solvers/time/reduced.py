@@ -5,7 +5,6 @@ from contextlib import closing
 import numpy as np
 
 from rodfem.algebra import Array, conjugate, product, vector_part
-from rodfem.analysis.shifted import Inverse
 from rodfem.core.system import System
 from rodfem.linalg.chain import BlockMatrix
 from rodfem.solvers.eigen.pencil import Pencil
@@ -18,7 +17,7 @@ INDEPENDENT = 1e-5  # a shape that adds less than this to the others would add m
 class Reduced:
     """`M q'' + C q' + K q = 0` for the amounts `q` of fixed shapes. All methods are collective.
 
-    The same shapes serve as virtual motions. So where the rod keeps its energy but for the periodic drive, the
+    The same shapes serve as virtual motions. So where the system keeps its energy but for the periodic drive, the
     reduced equations do too, and no multiplier leaves the unit circle by the mere lack of further shapes.
 
     Args:
@@ -30,28 +29,28 @@ class Reduced:
         mass, dot = system.jacobian(x, a=(0, 0, 1)), system.distribution.dot
         whole = np.vstack([modes, pencil.free])
         parts = np.vstack([whole.real, whole.imag])
-        overlaps = dot(self._virtual(parts, x), self._times(mass, parts))
+        overlaps = dot(system.structure.virtual_motions(parts, x), self._times(mass, parts))
         norms = np.tile(np.sqrt(np.abs(np.diag(overlaps)).reshape(2, -1).sum(axis=0)), 2)
         norms[norms == 0] = np.inf
         # Ranks must agree to the last digit, which their own LAPACKs need not.
-        strengths, combinations = system.problem.comm.bcast(np.linalg.eigh(overlaps / np.outer(norms, norms)))
+        strengths, combinations = system.comm.bcast(np.linalg.eigh(overlaps / np.outer(norms, norms)))
         kept = strengths > INDEPENDENT**2
         self._shapes = (combinations[:, kept] / np.sqrt(strengths[kept])).T / norms @ parts
-        self._tests = self._virtual(self._shapes, x)
+        self._tests = system.structure.virtual_motions(self._shapes, x)
         self.amounts = dot(self._tests, self._times(mass, modes))  # of each mode, as columns
         self._stiffness = system.linearised(x).values.copy()
 
     def __len__(self) -> int:
         return len(self._shapes)
 
-    def matrices(self, radau: Radau, step: Step, prefix: str) -> Array:
+    def matrices(self, radau: Radau, step: Step) -> Array:
         """`K`, `C` and `M` at the stages of a step, indexed (stage, order, row, column)."""
         system, rates = radau.system, RATES / (step.end - step.start)
         accelerations, second_rates = (rates @ (nodes[1:] - nodes[0]) for nodes in (step.speeds, step.w))
         found = np.empty((STAGES, 3, len(self), len(self)))
-        with closing(Inverse(system, radau.scales, prefix, system.matrix, len(self._pencil.held))) as inverse:
+        with closing(radau.task.linear_solver(system.matrix, len(self._pencil.held))) as inverse:
             for stage in range(STAGES):
-                radau.set_time(step.times[stage + 1], step.material[stage + 1], accelerations[stage])
+                radau.set_time(step.times[stage + 1], step.transported[stage + 1], accelerations[stage])
                 states = step.x[stage + 1], step.w[stage + 1], second_rates[stage]
                 for order, factors in enumerate(np.eye(3)):
                     found[stage, order] = self._projected(system.jacobian(*states, a=factors), self._shapes)
@@ -60,18 +59,19 @@ class Reduced:
                 found[stage, 0] -= (yielding + yielding.T) / 2 if accelerations.any() else yielding
         return found
 
-    def _yielding(self, system: System, inverse: Inverse, states: tuple[Array, ...], projected: Array) -> Array:
+    def _yielding(self, system: System, inverse: LinearSolver, states: tuple[Array, ...], projected: Array) -> Array:
         """What the stiffness loses as all other shapes give way to its change. Those without mass are not small."""
-        change, shift = BlockMatrix(system.space.groups), self._pencil.shift
+        change, shift = BlockMatrix(system.unknowns.groups), self._pencil.shift
         change.values[:] = system.jacobian(*states).values - self._stiffness
         system.jacobian(*states, a=(1, 0, shift**2))
-        inverse.factorise(*self._pencil.gauges())
+        inverse.set_border(slice(None), *self._pencil.gauges())
+        inverse.factorise()
         loads = self._times(change, self._shapes)
         returned = self._projected(change, np.array([inverse.solve(load) for load in loads]))
         direct = system.distribution.dot(self._tests, loads)
         now = projected[0] + shift**2 * projected[2]
         first = now - direct
-        # The inverse of the flexibility of the whole rod under the forces that first held these shapes.
+        # The inverse of the flexibility of the whole system under the forces that first held these shapes.
         return now - first @ np.linalg.solve(first - direct + returned, first)
 
     def _projected(self, matrix: BlockMatrix, vectors: Array) -> Array:
@@ -80,24 +80,6 @@ class Reduced:
     def _times(self, matrix: BlockMatrix, vectors: Array) -> Array:
         shares = np.array([matrix.multiply(vector) for vector in vectors])
         return self._system.distribution.add_shares(shares.T).T
-
-    def _virtual(self, shapes: Array, x: Array) -> Array:
-        """The loads of a station act in equations of their own, which are tested with the station's motion."""
-        space, tests = self._system.space, shapes.copy()
-        for name in ("n_upwind", "M_upwind", "speeds"):  # these equations are no virtual works
-            tests[:, space.index[name]] = 0
-        translations, quaternion = len(space.index["r"]), len(space.index["P"])
-        for group in space.station_group.values():
-            r, P, force, moment = np.split(
-                space.groups[group][0][0], np.cumsum([translations, quaternion, translations])
-            )
-            turning = 2 * vector_part(
-                product(space.embed("P", shapes[:, P].T), conjugate(space.embed("P", x[P, None])))
-            )
-            tests[:, force] = shapes[:, r]
-            tests[:, moment] = turning.T @ space.embedding.get("point_moment", np.eye(3))
-        return tests
-
 
 def advanced(matrices: Array, length: float, motions: Array) -> Array:
     """Motions after a Radau step, which are indexed (amount or rate, shape, motion)."""

@@ -43,8 +43,8 @@ class Step:
 
     Attributes:
         x, w: The unknowns and their rates.
-        speeds: All speeds of the flow.
-        material: The growth of the length, and the travel of the material.
+        speeds: Those that are prescribed.
+        transported: The amounts that those add up to.
     """
 
     start: float
@@ -52,31 +52,31 @@ class Step:
     x: Array
     w: Array
     speeds: Array
-    material: Array
+    transported: Array
 
     @property
     def times(self) -> Array:
         return node_times(self.start, self.end)
 
     def to_array(self) -> Array:
-        return np.concatenate([(self.start, self.end), self.material, self.x, self.w, self.speeds], axis=None)
+        return np.concatenate([(self.start, self.end), self.transported, self.x, self.w, self.speeds], axis=None)
 
     @staticmethod
-    def from_array(numbers: Array, size: int) -> "Step":
-        """For so many unknowns."""
-        parts = np.split(numbers[2:], len(NODES) * (2 + size * np.arange(3)))
-        material, x, w, speeds = (part.reshape(len(NODES), -1) for part in parts)
-        return Step(float(numbers[0]), float(numbers[1]), x, w, speeds, material)
+    def from_array(numbers: Array, size: int, amounts: int) -> "Step":
+        """For so many unknowns and transported amounts."""
+        parts = np.split(numbers[2:], len(NODES) * (amounts + size * np.arange(3)))
+        transported, x, w, speeds = (part.reshape(len(NODES), -1) for part in parts)
+        return Step(float(numbers[0]), float(numbers[1]), x, w, speeds, transported)
 
     def at(self, time: float) -> tuple[Array, Array, Array, Array, Array]:
-        """The unknowns, their two rates, the rates of the speeds, and the growth and travel."""
+        """The unknowns, their two rates, the rates of the speeds, and the transported amounts."""
         length = self.end - self.start
         value, rate = (basis(np.array([(time - self.start) / length]))[0] for basis in (VALUE, _RATE))
-        x, material = (a[0] + value @ (a - a[0]) for a in (self.x, self.material))
+        x, transported = (a[0] + value @ (a - a[0]) for a in (self.x, self.transported))
         return (
             x,
             value @ self.w,
             rate @ (self.w - self.w[0]) / length,
             rate @ (self.speeds - self.speeds[0]) / length,
-            material,
+            transported,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.solvers.time.step import VALUE
-from rodfem.values.expressions import Signal
+from rodfem.core.structure import Signal
 
 SAME_TIME = 1e-14  # of the span
 

@@ -40,13 +40,6 @@ def found_layers(stations: Stations, profile: Profile) -> Layers:
     return _layers(rod, stations, sides, tautness)
 
 
-def differ(first: Layers, second: Layers) -> bool:
-    """Whether the mesh for one would serve the other badly."""
-    if first.keys() != second.keys():
-        return True
-    return any(not 0.6 < thickness / second[side][0] < 1 / 0.6 for side, (thickness, _) in first.items())
-
-
 def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:
     places = stations.corners.tolist()
     smooth_seam = rod.closed and 0.0 not in stations.s and not rod.curve.joints

@@ -1,0 +1,20 @@
+"""The obstacles of a problem as a part."""
+
+from rodfem.parts.contact import calibration
+
+
+class Obstacles(Surfaces):
+    def imposed_tension(self) -> float:
+        return calibration.imposed_tension(self.line)
+
+    def mesh_excess(self, x: Array) -> Array:
+        return calibration.unresolved_touches(self, x)
+
+    def equilibrium(self, task: Task, start: Start) -> Equilibrium:
+        return PenaltyMethod(task, self).equilibrium(start)
+
+    def begin_run(self, system: System, x: Array, until: float, tol: float) -> Array:
+        check_travel(self.line)
+        given, tension = self.penalty if self.is_engaged else None, self.imposed_tension()
+        engage(system, calibration.in_motion(self.line, system.scales(x, tension), tension, given, until, tol))
+        return x if given else roll_along(self, x)

@@ -1,0 +1,277 @@
+"""The terms of a system's obstacles, their data, and what they amount to at a state."""
+
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, dot, product, rate, rotate
+from rodfem.errors import on_every_rank
+from rodfem.fem.profile import lagrange
+from rodfem.fem.terms import Term
+from rodfem.forms.contact import VECTORS, Motion, Touch, contact, contact_rule, machine, touch
+from rodfem.forms.fields import gauss_rule, lobatto_rule
+from rodfem.model.machine import from_axis
+from rodfem.model.obstacles import Obstacle
+from rodfem.parts.contact.penalty import Penalty
+from rodfem.values.expressions import evaluate
+
+@dataclass
+class Touches:
+    """An obstacle against this rank's cells. The fields are indexed (component, surface and probe, point).
+
+    Attributes:
+        s, weights: The points of the rule, by present arclength.
+        omega, shift: The obstacle's angular speed and displacement.
+        creep: The slip at which friction is 70% of its limit.
+    """
+
+    s: Array
+    weights: Array
+    fields: Touch
+    omega: float
+    shift: float
+    creep: float
+    friction: float
+
+
+class Surfaces(Part):
+    """It has no terms until the context gives it a penalty."""
+
+    name, smooth = "machine", False
+
+    def __init__(self, line: Line, items: Sequence[Obstacle]) -> None:
+        super().__init__(line, items)
+        self.machine = line.problem.machine
+        self.variational = not self.machine.pulleys
+        self._sticking = False  # whether friction is a spring, as it is for small motions of a rod that nothing moves
+        self._probes = self._read_probes()
+
+    @staticmethod
+    def takes(item: object) -> bool:
+        return isinstance(item, Obstacle)
+
+    @staticmethod
+    def scalars(problem: Problem) -> Sequence[Kind]:
+        machine = problem.machine
+        kinds = [PLAIN_NUMBER] * machine.scalars
+        if machine.driven:
+            kinds[0] = Kind(Role.SPEED, Unit.SPEED, equation=Unit.FORCE, measure=1)
+        for i in machine.spins.values():
+            kinds[i] = Kind(Role.TIED_SPEED, Unit.SPEED, equation=Unit.FORCE, measure=1)
+        for i in machine.shifts.values():
+            kinds[i] = Kind(Role.POSITION, Unit.LENGTH, measure=1)
+        return kinds
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.sites.context.settings[PENALTY]
+
+    @property
+    def is_engaged(self) -> bool:
+        return PENALTY in self.sites.context.settings
+
+    def own(self, x: Array) -> Array:
+        """Its scalars in a vector, as a view."""
+        return x[len(x) - self.machine.scalars :]
+
+    def apply(self, before: Context, now: Context) -> None:
+        old, new = before.settings.get(PENALTY), now.settings.get(PENALTY)
+        if new is old:
+            return
+        if old is None or new is None or new.heading != old.heading:
+            self.sites.cells.terms = [term for term in self.sites.cells.terms if term not in self.bound]
+            self.bound = [] if new is None else self._bind()
+        else:
+            self._update()
+
+    @contextmanager
+    def at_rest(self) -> Iterator[Sequence[Term]]:
+        """If nothing moves, a slip counts as a displacement, and the spin of a pulley as the way of its rim."""
+        if not self.machine.rough or self.speed:
+            yield ()
+            return
+        self._sticking = True
+        try:
+            self._update()
+            yield [term for term in self.bound if term.effect is Effect.SURFACE]
+        finally:
+            self._sticking = False
+            self._update()
+
+    def _update(self) -> None:
+        for term in self.bound:
+            term.update(term.read())
+
+    def magnitudes(self) -> tuple[float, float]:
+        return self.tension if self.is_engaged else 0.0, self.speed
+
+    def resolution(self) -> Resolution:
+        penalty, speed = self.penalty, max(self.speed, self.penalty.least_speed)
+        # Friction turns on the velocity.
+        return Resolution(penalty.depth.min(), speed, penalty.creep.min() * speed if self.machine.rough else np.inf)
+
+    def restraints(self, x: Array, scales: Scales) -> list[Array]:
+        return [self._restraints(obstacle, scales) for obstacle in self.machine.obstacles]
+
+    def _restraints(self, obstacle: Obstacle, scales: Scales) -> Array:
+        """A symmetry must carry the surface, and its motion, into themselves."""
+        axis, identity = obstacle.unit_axis, np.eye(3)
+        along = np.outer(axis, axis)
+        held = along if isinstance(obstacle, Plane) else identity - along * (len(obstacle.flanks) == 1)
+        center = (obstacle.center() - self.line.space.origin) / scales.length
+        turning = identity if obstacle.velocity.may_be_nonzero else identity - along
+        rows = np.block([[held, held @ cross(identity, center)], [0 * identity, turning]])
+        return np.column_stack([rows, np.zeros(6)])
+
+    def _bind(self) -> list[BoundTerm]:
+        space, curve = self.line.space, self.line.rod.curve
+        drawn = {
+            "drawn r": curve.position(space.gauss_points) - space.origin[:, None, None],
+            "drawn tangent": rotate(curve.quaternion(space.gauss_points), E3),
+        }
+        cells, terms = self.sites.cells, []
+        fields = cells.fields(self.sites.dynamic)
+        for i, flank, probe in self._pairs():
+            form = contact(self.penalty.heading, probe is not None, self.machine.obstacles[i] in self.machine.rough)
+            read = partial(self._read, i, flank, probe)
+            terms.append(cells.bind(built_in(form, fields), Effect.SURFACE, read, **drawn))
+        if self.machine.scalars:
+            terms.append(cells.bind(built_in(machine, fields), Effect.OWN, self._read_machine, **drawn))
+        return terms
+
+    def _pairs(self) -> Iterator[tuple[int, Array, int | None]]:
+        for i, obstacle in enumerate(self.machine.obstacles):
+            for flank in obstacle.flanks:
+                yield from ((i, flank, probe) for probe in range(len(self._probes)) or [None])
+
+    def _read_probes(self) -> Array:
+        rod, flow = self.line.rod, self.line.flow
+        if not (outline := rod.section.outline):
+            return np.zeros(0)
+        material = rod.material_at(self.line.space.gauss_points, flow.growth, flow.travel)
+        return outline.probes(*(evaluate(size, material) + 0 * material for size in outline.dimensions))
+
+    @property
+    def speed(self) -> float:
+        """The largest of the rod and the surfaces."""
+        return max(np.abs(self.line.flow.speeds).max(), self.machine.surface_speed())
+
+    @property
+    def tension(self) -> float:
+        """That which presses the rod on its pulleys."""
+        return float((self.penalty.pressure * [obstacle.radius().item() for obstacle in self.machine.obstacles]).max())
+
+    def _obstacle(self, i: int, flank: Array) -> dict[str, Any]:
+        obstacle, penalty, scalars = self.machine.obstacles[i], self.penalty, np.arange(self.machine.scalars)
+        radius, depth, pressure = obstacle.radius().item(), penalty.depth[i], penalty.pressure[i]
+        mass = self.line.heaviest
+        return {
+            "center": obstacle.center() - self.line.space.origin,
+            "axis": obstacle.unit_axis,
+            "velocity": obstacle.velocity() + obstacle.center.rate(penalty.instant),
+            "track": obstacle.track,
+            "radius": radius,
+            "across": flank[0],
+            "along": flank[1],
+            "narrowness": 2 / obstacle.width if obstacle.width else 0.0,
+            "omega": obstacle.omega().item() if obstacle.omega else 0.0,
+            "friction": penalty.engaged * obstacle.friction().item(),
+            "depth": depth,
+            "pressure": pressure,
+            # About critical damping, so that a rod does not rattle on a surface that is soft only in the numerics.
+            "lag": 0.0 if self._sticking else (mass * depth / pressure) ** 0.5,
+            "creep": depth if self._sticking else penalty.creep[i] * max(self.speed, penalty.least_speed),
+            "guide": (1 - penalty.engaged) / radius if flank[1] == 0 else 0.0,
+            "spin": (scalars == self.machine.spins.get(obstacle)) / (radius or 1),  # type: ignore[call-overload]
+            "shift": 1.0 * (scalars == self.machine.shifts.get(obstacle)),  # type: ignore[call-overload]
+        }
+
+    def _read(self, i: int, flank: Array, probe: int | None) -> dict[str, Any]:
+        data = {f"obstacle {name}": value for name, value in self._obstacle(i, flank).items()}
+        if probe is None:
+            return data
+        if self.line.rod.section.varies:
+            self._probes = self._read_probes()
+        return data | {"probe": self._probes[probe]}
+
+    def _read_machine(self) -> dict[str, Any]:
+        penalty, length, parts = self.penalty, self.line.rod.length, self.machine
+        mass, damping, force = np.zeros((3, parts.scalars))
+        resting = np.zeros(parts.scalars) if penalty.resting is None else penalty.resting
+        stiffness, driven = np.ones(parts.scalars), parts.driven and not self._sticking
+        tension = self.tension
+        speed = max(self.speed, penalty.least_speed)
+        brake = (1 - penalty.engaged) * tension / speed
+        for pulley, i in parts.spins.items():
+            assert pulley.torque is not None
+            radius = pulley.radius().item()
+            # Traces of inertia and drag give a speed to a pulley that slips, or that the rod has left.
+            rim = (
+                pulley.inertia().item() / radius**2
+                + 1e-6 * (self.line.heaviest or 1e-3 * tension / speed**2) * length
+            )
+            (mass if self._sticking else damping)[i] = rim
+            stiffness[i] = brake + 1e-12 * tension / (length if self._sticking else speed)
+            force[i] = penalty.loaded * pulley.torque().item() / radius + brake * resting[i]
+        for pulley, i in parts.shifts.items():
+            slide = pulley.tensioner
+            assert slide is not None
+            values = (slide.mass, slide.damping, slide.stiffness, slide.force)
+            mass[i], damping[i], stiffness[i], force[i] = (value().item() for value in values)
+        stiffness[0] = not driven
+        gauge = driven * np.array([tension / length, brake, resting[0]])
+        found = {"mass": mass, "damping": damping, "stiffness": stiffness, "force": force, "gauge": gauge}
+        return {f"machine {name}": values for name, values in found.items()}
+
+    def evaluate(self, x: Array, *rates: Array, only: Obstacle | None = None) -> list[Touches]:
+        """For each obstacle or for one, exactly what its terms see. Not collective."""
+        space, flow = self.line.space, self.line.flow.driven_by(x)
+        points, weights = contact_rule(space.degree, self.penalty.heading)
+        w, drawn = rates[0] if rates else 0 * x, space.mesh.points(points).ravel()
+        motion, scalars, scalars_t = self.line.motion_at(points, x, w), self.own(x), self.own(w)
+        lengths, found = flow.growth * np.outer(np.diff(space.mesh.local), weights).ravel(), []
+        for i, obstacle in enumerate(self.machine.obstacles):
+            if only not in (None, obstacle):
+                continue
+            parts = []
+            for _, flank, probe in (pair for pair in self._pairs() if pair[0] == i):
+                values = self._obstacle(i, flank)
+                values |= {name: values[name][:, None] for name in VECTORS}
+                own = values["spin"] @ scalars, values["shift"] @ scalars, values["shift"] @ scalars_t
+                ball = None if probe is None else self.line.interpolated(points, self._probes[probe], nodal=False)
+                parts.append(touch(motion, Drive(flow.speed_at(drawn), *own), values, ball))
+            fields = Touch(*(np.stack(field, axis=-2) for field in zip(*parts, strict=True)))
+            numbers = values["omega"] + own[0], own[1], values["creep"], obstacle.friction().item()
+            found.append(Touches(flow.growth * drawn, lengths, fields, *numbers))
+        return found
+
+    def safe_fraction(self, x: Array, step: Array) -> float:
+        """It takes no node deep into a pulley, let alone through it."""
+        if not self.machine.pulleys:
+            return 1.0
+        space, part = self.line.space, 1.0
+        reach = self.line.distribution.max(np.abs(step[space.unknowns.of(Role.POSITION)]).max(initial=0))
+        if reach < 0.05 * min(pulley.radius().item() for pulley in self.machine.pulleys):
+            return 1.0
+        before, change = (space.get(z, "r").reshape(3, -1) for z in (x, -step))
+        for pulley in self.machine.pulleys:
+            track = pulley.track[:, None]
+            shifts = [self.own(z)[self.machine.shifts.get(pulley, slice(0))].sum() for z in (x, -step)]
+            start = before + space.origin[:, None] - shifts[0] * track
+            arm = from_axis(pulley, start)
+            move = from_axis(pulley, start + change - shifts[1] * track) - arm
+            # The first root of |arm + t move|² = limit.
+            limit = 0.5 * np.minimum(dot(arm, arm), pulley.radius().item() ** 2)
+            a, b, c = dot(move, move), dot(arm, move), dot(arm, arm) - limit
+            hits = (b < 0) & (b * b > a * c) & _within(pulley, start)
+            part = min(part, (c[hits] / (np.sqrt((b * b - a * c)[hits]) - b[hits])).min(initial=1))
+        return float(-self.line.distribution.max(-part))
+
+
+def _within(pulley: Obstacle, points: Array) -> Any:
+    return pulley.width is None or np.abs((points.T - pulley.center()) @ pulley.unit_axis) < pulley.width

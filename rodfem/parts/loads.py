@@ -1,0 +1,62 @@
+"""Loads that are written in UFL, the user's own among them."""
+
+
+class Loads(Part):
+    name = "loads"
+
+    def __init__(self, line: Line, items: Sequence[Load]) -> None:
+        super().__init__(line, items)
+        masses = masses_of(line)
+        for given in items:
+            load = as_read(given)
+            if load.needs_motion and not self.sites.dynamic:
+                continue
+            if load.at is not None:
+                self._add(given, Mass(self.sites.of(given), masses[0].rotary))
+            else:
+                for mass in masses if load.acts_on_mass else masses[:1]:
+                    self._add(given, mass)
+        if line.shares.terms:
+            self._tell_ends_the_shares()
+
+    @staticmethod
+    def takes(item: object) -> bool:
+        return isinstance(item, Load)
+
+    def _add(self, given: Load, mass: Mass) -> None:
+        load, site = as_read(given), mass.site
+        compiled, values = of_load(load, site.fields(self.sites.dynamic), mass.rotary)
+        spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
+        located = self._located(site, spatial) if spatial else None
+        read = partial(self._read, mass, values, compiled.reads("drawn"))
+        term = site.bind(compiled, Effect.LOAD, read, given, **(located.blank() if located else {}))
+        term.at_state, term.dissipates = located.read if located else None, load.dissipates
+        self.bound.append(term)
+        if site is self.sites.cells and load.may_twist and compiled.stress and compiled.stress.residual:
+            self.line.shares.terms.append(term)
+
+    def _tell_ends_the_shares(self) -> None:
+        """The strains at an end follow from the line's own part of the resultants there."""
+        for site in self.sites.ends:
+            for term in site.terms:
+                if term.compiled.reads("share of loads") and not term.at_state:
+                    term.at_state = partial(self.line.shares.at_end, site, self.line.stress_frames)
+
+    def _read(self, mass: Mass, values: Mapping[str, Quantity], turns: bool) -> dict[str, Any]:
+        data, sites = dict(mass.read()), self.sites
+        if turns:
+            data["drawn"] = self.line.rod.frames(mass.site.s)
+        for name, value in values.items():
+            if mass.site is sites.cells:
+                data[name] = along_cells(value, sites.present_vertices(), sites.space.degree)
+            else:
+                data[name] = value(mass.site.data["s"])
+        return data
+
+    def _located(self, site: Site, values: Mapping[str, Quantity]) -> Located:
+        space = self.sites.space
+        if site is self.sites.cells:
+            return LocatedAlong(space, values, self.sites.present_vertices)
+        rows = [] if site.block.row is None else [site.block.row]
+        ids = space.groups[STATIONS][0][rows, : space.layout.size("r")]
+        return LocatedAtStation(space, values, ids, lambda: site.data["s"])

@@ -1,0 +1,24 @@
+"""The parts that a system is made of. A new one is added here."""
+
+# An entry of a problem's loads goes to the first that takes it. The scalars of the obstacles are the last unknowns.
+PARTS: list[type[Part]] = [Supports, Inertia, Loads, Obstacles]
+
+
+def line_of(problem: Problem) -> type[Line]:
+    return CosseratRod
+
+
+def parts_of(problem: Problem) -> dict[type[Part], list[Any]]:
+    """Those that it needs, each with its entries of the loads."""
+    items: dict[type[Part], list[Any]] = {part: [] for part in PARTS}
+    for item in problem.loads:
+        items[next(part for part in PARTS if part.takes(item))].append(item)
+    return {part: own for part, own in items.items() if own or not part.is_optional}
+
+
+def scalars_of(problem: Problem) -> dict[str, Sequence[Kind]]:
+    return {part.name: part.scalars(problem) for part in parts_of(problem)}
+
+
+def space_of(problem: Problem, mesh: Mesh, stations: Stations) -> Space:
+    return Space(problem, mesh, stations, line_of(problem).fields[0].framed, scalars_of(problem))

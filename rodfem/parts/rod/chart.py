@@ -1,0 +1,82 @@
+"""Coordinates in which the frames of a rod, and the forces that go with them, take good steps."""
+
+
+class RodChart(Chart):
+    """Args:
+        limp: Whether the forces follow their sections.
+
+    Only torsion fixes the spin of the frames. In a limp rod in space, the tension times any angle between the force and
+    the axis of its section swamps that. A linear step leaves such an angle, of second order. A step in the components
+    of the section leaves none.
+    """
+
+    def __init__(self, space: Space, limp: bool) -> None:
+        self._space, self._following = space, limp and not space.planar
+        if self._following:
+            frames, forces = (np.ascontiguousarray(space.index[name].transpose(1, 2, 0), np.uint32) for name in "Pn")
+            self._layout = frames, forces, lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0])
+            self._forces = forces.ravel()
+
+    def normalise(self, x: Array) -> Array:
+        return self._space.normalise(x)
+
+    def _converted(self, loop: Callable[..., None], vectors: Array, argument: Array | float) -> Array:
+        if self._following:
+            vectors = vectors.copy()
+            loop(np.atleast_2d(vectors), argument, *self._layout)
+        return vectors
+
+    def to_local(self, states: Array) -> Array:
+        return self._converted(turn_forces, states, -1.0)
+
+    def to_global(self, states: Array) -> Array:
+        return self._converted(turn_forces, states, 1.0)
+
+    def local_changes(self, changes: Array, reference: Array) -> Array:
+        return self._converted(linearise_forces, changes, reference)
+
+    def moved(self, x: Array, change: Array) -> Array:
+        return self.normalise(self.to_global(self.to_local(x) + self.local_changes(change, x)))
+
+    def moved_far(self, x: Array, change: Array) -> Array:
+        """The spin about the centreline is taken out of the change, and applied as a finite rotation.
+
+        A linear step would bend the rod by the square of the spin, which in a curved rod swamps its torsion.
+        """
+        space = self._space
+        if space.planar:
+            return self.moved(x, change)
+        P, M, references = space.get(x, "P"), space.get(x, "M"), space.node_references
+        axes = rotate(references, E3)
+        angles = 2 * (product(conjugate(P), space.get(change, "P"))[1:] * axes).sum(axis=0)
+        at_gauss_points = at_sample_points(angles[None])[0, :, 2:]
+
+        rest = change.copy()
+        space.put(rest, "P", space.get(change, "P") - product(P, pure(axes * angles / 2)))
+        space.put(rest, "M", space.get(change, "M") - at_gauss_points * vector(M[1], -M[0], 0 * M[2]))
+        x = self.moved(x, rest)
+
+        spin = product(product(references, about_d3(angles)), conjugate(references))
+        space.put(x, "P", product(space.get(x, "P"), spin))
+        space.put(x, "M", unrotate(about_d3(at_gauss_points), space.get(x, "M")))
+        own = x[: space.size]
+        own[:] = space.distribution.from_owned(own[space.distribution.owned])
+        return x
+
+    @cached_property
+    def _nodes(self) -> Array:
+        """The unknowns of each quaternion."""
+        quaternions = self._space.index["P"].reshape(len(self._space.index["P"]), -1).T
+        return quaternions[np.unique(quaternions[:, 0], return_index=True)[1]].astype(np.uint32)
+
+    def corrections(self, solve: Callable[[Array], Array], residuals: Array, reference: Array, states: Array) -> Array:
+        """The Jacobian is taken to turn with each section. A taut rod is far stiffer against tilting one than
+        against spinning it, and the slightest mixture of the two would keep the iteration from converging."""
+        turns, residuals = turns_since(reference, states, self._nodes), residuals.copy()
+        turn(residuals, turns, self._nodes, -1.0)
+        corrections = self.local_changes(solve(residuals), reference)
+        turn(corrections, turns, self._nodes, 1.0)
+        if self._following:
+            corrected = self.to_global(self.to_local(states) - corrections)
+            corrections[:, self._forces] = (states - corrected)[:, self._forces]
+        return corrections

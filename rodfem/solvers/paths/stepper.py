@@ -1,0 +1,76 @@
+"""Equilibria at given values of a parameter."""
+
+from rodfem.solvers.paths.arclength import TOLERANCE
+
+REACH = 0.05  # the largest correction of a step; a larger one may be to another branch
+SHORTEST = 1e-6  # of the way from one value to the next
+GROWTH = 1.5  # of the step, after a success
+
+
+class Stepper(Homotopy):
+    """Moves a state along its branch, in as many steps as that takes. All methods are collective."""
+
+    name = "stepping the parameter"
+
+    def __init__(self, task: Task, varied: Varied, x: Array) -> None:
+        self._task, self._varied = task, varied
+        self.gauged = Gauged(task, x)
+        self._buckling = Buckling(task, self.gauged)
+        self._x, self._amount, self._slope = x, 0.0, np.zeros_like(x)
+
+    def close(self) -> None:
+        self.gauged.close()
+
+    def move_to(self, amount: float) -> Array:
+        self._ends = self._amount, amount
+        self._keeps_stable = self._task.system.smooth
+        if amount != self._amount:
+            drive(self, self._task.log)
+        self._varied.set(amount)
+        return self._x
+
+    def shortest(self, at: float) -> float:
+        return SHORTEST
+
+    def aim(self, at: float, step: float) -> float:
+        return 1.0 if at + 1.01 * step >= 1 else at + step
+
+    def attempt(self, at: float, goal: float) -> Outcome:
+        chart, (first, last) = self._task.chart, self._ends
+        amount = last if goal == 1 else first + goal * (last - first)
+        self._varied.set(amount)
+        start = chart.to_local(self._x)
+        x = self._correct(chart.normalise(chart.to_global(start + (amount - self._amount) * self._slope)))
+        if x is None:
+            return Outcome(at, (goal - at) / 2)
+        self._slope = (chart.to_local(x) - start) / (amount - self._amount)
+        self._x, self._amount = x, amount
+        self.gauged.regauge(x)
+        return Outcome(goal, GROWTH * (goal - at))
+
+    def escape(self, at: float) -> Outcome:
+        if not self._keeps_stable:
+            value = self._varied.value(self._amount)
+            raise SolveError(f"the branch ends near {value:.8g}; rf.follow goes through folds")
+        self._keeps_stable = False  # no step is too short to pass the buckling load, so the branch does pass it
+        return Outcome(at, 10 * SHORTEST)
+
+    def _correct(self, guess: Array) -> Array | None:
+        system, scales, newton = self._task.system, self._task.scales, self.gauged.newton
+        # A straight span keeps its shape, and the last factorisation is enough to see that.
+        if newton.linearised:
+            step = newton.solve_linear(system.residual(guess))
+            if (scales.sizes(step) < (TOLERANCE, 100 * TOLERANCE)).all():
+                return guess - step
+        x = newton.solve(system.residual, 1.0, guess, corrector(system, scales, REACH, TOLERANCE))
+        return None if x is None or (self._keeps_stable and self._has_left_its_branch(x)) else x
+
+    def _has_left_its_branch(self, x: Array) -> bool:
+        """Past the buckling load of an imperfect structure lies an unstable branch that it never reaches."""
+        buckling, change = self._buckling, x - self._x
+        if buckling.driven(x, change) is None or not buckling.was_singular(x, 1.0):
+            return False
+        self._varied.set(self._amount)
+        self.gauged.newton.linearise(self._x, 1.0)
+        self._keeps_stable = buckling.driven(self._x, change) is None
+        return self._keeps_stable
