@@ -1,5 +1,9 @@
 """Numba's compilers, with its cache on disk. That watches only a function's own file, so its helpers must be there."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from numba import cfunc, njit
 
 

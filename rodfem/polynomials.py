@@ -1,7 +1,12 @@
 """Rules of integration on [0, 1], and interpolation between their points."""
 
+from functools import cache
+
 import basix.ufl
+import numpy as np
 from numpy.polynomial import legendre
+
+from rodfem.algebra import Array
 
 
 @cache

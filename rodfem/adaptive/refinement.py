@@ -1,6 +1,13 @@
 """The one loop that repeats a solve on finer meshes, until one is fine enough."""
 
-from rodfem.fem.mesh import NARROWEST
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import SolveError
+from rodfem.fem.mesh import MOST_REFINED, NARROWEST, Mesh
 
 MOST_ATTEMPTS = 8
 MOST_PARTS = 4  # of a cell in one refinement; an estimate on so coarse a mesh is no better
@@ -19,6 +26,10 @@ class Attempt[Result](NamedTuple):
     excess: Array
     order: int
     reached: Callable[[], str]
+
+    @staticmethod
+    def enough[Found](result: Found, mesh: Mesh) -> "Attempt[Found]":
+        return Attempt(result, mesh, np.zeros(mesh.last - mesh.first), 1, str)
 
     @staticmethod
     def halving[Found](result: Found, mesh: Mesh, reached: Callable[[], str]) -> "Attempt[Found]":

@@ -1,14 +1,27 @@
 """Checks of what an analysis starts from."""
 
+from contextlib import suppress
+
+import numpy as np
+
+from rodfem.errors import InputError
+from rodfem.fem.functions.survey import Alongs
+from rodfem.fem.mesh import nearest
+from rodfem.model.curve import Curve
+from rodfem.model.place import arclength
+from rodfem.model.points import SAME_PLACE
+from rodfem.model.rod import Rod
+from rodfem.results.state import State
+from rodfem.values.checks import instance
+from rodfem.values.expressions import Parameter
+from rodfem.values.readings import as_read, reading
+
 NUDGE = 1e-3  # of a parameter, to see whether it moves a jump
 
 
 def check_start(state: State, analysis: str) -> None:
     instance(state, f"the first argument of {analysis}", State, "a State, such as rf.steady(problem)")
-    if state.solution.rates:
-        raise InputError(f"{analysis} needs a steady state, and this one is in motion")
-    if state.acceleration:
-        raise InputError(f"{analysis} needs a state that lasts, and this one has an acceleration")
+    state.solution.check_lasts(analysis)
 
 
 def check_parameter(state: State, parameter: Parameter) -> float:
@@ -27,7 +40,7 @@ def _sets_a_place(state: State, parameter: Parameter) -> bool:
     readings.used = set()
     with reading(readings):
         for item in problem.placed:
-            evaluate(as_read(item).at)
+            arclength(as_read(item).at, state.length, problem.rod.closed)
         if parameter in readings.used:
             return True
         if parameter not in alongs.parameters:
@@ -40,8 +53,6 @@ def _sets_a_place(state: State, parameter: Parameter) -> bool:
                 moved = Alongs(problem, state.length).breaks
                 return bool((np.abs(nearest(known, moved) - moved) > SAME_PLACE * state.length).any())
     return False
-
-
 
 
 def check_guess(rod: Rod, guess: Rod | Curve) -> None:

@@ -1,26 +1,30 @@
 """Stability under a periodic speed or load."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from rodfem.adaptive.modes import PetscOptions, adapted_modes, resolving
+from rodfem.adaptive.preparation import prepare
+from rodfem.adaptive.steady import USUAL_TOL
 from rodfem.algebra import Array
-from rodfem.analysis.modes import adapted_modes, resolving
-from rodfem.analysis.simulate import prepare
-from rodfem.core.scales import Scales
+from rodfem.analysis.arguments import check_start
+from rodfem.analysis.progress import progress_bar
+from rodfem.core.log import Log
+from rodfem.core.task import Task
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.fem.profile import lagrange
-from rodfem.linalg.solver import option_prefix
-from rodfem.parts.rod.waves import Waves
-from rodfem.parts.symmetries import Symmetries
+from rodfem.fixed import Fixed
+from rodfem.linalg.options import Options
+from rodfem.parts.solution import Solution
+from rodfem.polynomials import lagrange
 from rodfem.results.state import State
 from rodfem.solvers.eigen.pencil import Pencil
 from rodfem.solvers.eigen.roots import Roots
 from rodfem.solvers.eigen.selection import Selection
-from rodfem.solvers.eigen.spectrum import RESOLVED, check_start, quiet
-from rodfem.solvers.progress import progress_bar
+from rodfem.solvers.eigen.spectrum import RESOLVED
 from rodfem.solvers.time.integrator import Integrator
 from rodfem.solvers.time.reduced import Reduced, advanced
 from rodfem.solvers.time.step import NODES, Step
@@ -31,11 +35,13 @@ GROWTH = 1e-6  # in a period; less is the error of the steps
 FEWEST, GUARDS, MOST = 5, 7, 100  # modes for each plane of bending: examined, added above those, and in all
 RADIANS = 1.2  # of the fastest examined mode in a step, which leaves it an error of about 1e-7
 LARGEST_TURN = 0.05  # of a section within the period, since the modes do not turn with it
+TOLERANCE = 1e-7  # of the periodic motion, and of the waves that can resonate: a tenth of that growth
+RETURNED = 1e-4  # of the length: the most by which the motion may miss its start
 SAMPLES = 1024  # of a period, for its harmonics
 
 
 @dataclass(frozen=True)
-class Floquet:
+class Floquet(Fixed):
     """`multipliers` are the factors by which small motions grow in a period, largest modulus first."""
 
     multipliers: Array
@@ -45,11 +51,14 @@ class Floquet:
         return bool(abs(self.multipliers[0]) <= 1 + GROWTH)
 
 
-def floquet(state: State, period: float, count: int = 6) -> Floquet:
+def floquet(state: State, period: float, count: int = 6, petsc_options: Mapping[str, Any] | None = None) -> Floquet:
     """The multipliers of the motion that starts from a steady state, and that must return to it. Collective.
 
     They are the `count` largest of all the modes that can resonate, with both of each conjugate pair. Of equal
     moduli the lower mode comes first.
+
+    Args:
+        petsc_options: Options of the EPS that finds the modes, and of the KSP of all linear solves.
     """
     check_start(state, "floquet")
     with on_every_rank(state.problem.comm):
@@ -58,16 +67,18 @@ def floquet(state: State, period: float, count: int = 6) -> Floquet:
             raise InputError("floquet needs a rod of constant length")
     planes = 1 if state.problem.plane is not None else 2
     fewest = max(count, FEWEST * planes)
-    if state.problem.rod.cells is None:
-        state = adapted_modes(state, Selection(fewest), 1e-6).state
-    horizon = _horizon(state, period, planes)
-    if state.problem.rod.cells is None:
-        state = resolving(state, horizon, 1e-7, MOST)
-    with _pencil_of(state) as (pencil, prefix), progress_bar(state.problem.comm, "floquet") as bar:
+    solution = state.solution
+    if solution.adapts:
+        solution = adapted_modes(solution, Selection(fewest), USUAL_TOL, petsc_options).solution
+    horizon = _horizon(solution, period, planes, petsc_options)
+    if solution.adapts:
+        solution = resolving(solution, horizon, TOLERANCE, MOST)
+
+    with _pencil_of(solution, petsc_options) as (pencil, options), progress_bar(state.problem.comm, "floquet") as bar:
         roots, examined = _modes_up_to(pencil, horizon, fewest, planes)
         resolved = pencil.system.distribution.sum(pencil.errors(roots).sum(axis=1)) < RESOLVED
         examined &= resolved | (np.arange(len(roots)) < (count + 1) // 2)
-        reduced = Reduced(pencil.system, pencil, state.solution.x, pencil.completed(roots))
+        reduced = Reduced(pencil.system, pencil, solution.x, pencil.completed(roots))
         motions = np.eye(2 * len(reduced)).reshape(2, len(reduced), -1)
         longest = RADIANS / np.abs(roots.values[examined]).max()
 
@@ -75,7 +86,7 @@ def floquet(state: State, period: float, count: int = 6) -> Floquet:
             motions[:] = advanced(matrices, step.end - step.start, motions)
             bar(step.end / period)
 
-        _through_a_period(state, period, longest, reduced, prefix, advance)
+        _through_a_period(solution, period, longest, reduced, options, advance)
     monodromy = motions.reshape(2 * len(reduced), -1)
     if not np.isfinite(monodromy).all():
         raise SolveError("the perturbed motions did not stay finite")
@@ -84,26 +95,23 @@ def floquet(state: State, period: float, count: int = 6) -> Floquet:
 
 
 @contextmanager
-def _pencil_of(state: State) -> Iterator[tuple[Pencil, str]]:
-    with state.solution.revived(dynamic=True) as (system, _), option_prefix(None) as prefix, quiet() as stack:
-        x = state.solution.x
-        scales = Scales(system, x)
-        pencil = stack.enter_context(closing(Pencil(system, scales, prefix)))
-        pencil.linearise(x, Symmetries(system, scales).find(x))
-        yield pencil, prefix
+def _pencil_of(solution: Solution, petsc_options: PetscOptions) -> Iterator[tuple[Pencil, Options]]:
+    with solution.task(petsc_options) as task, closing(Pencil(task)) as pencil:
+        pencil.linearise(solution.x, task.symmetries.find(solution.x))
+        yield pencil, task.options
 
 
-def _horizon(state: State, period: float, planes: int) -> float:
+def _horizon(solution: Solution, period: float, planes: int, petsc_options: PetscOptions) -> float:
     """The highest frequency that the drive can make resonate, or the mean loads flutter.
 
     Two modes resonate where their frequencies add up to a harmonic of the drive, or more weakly to a sum of those.
     """
-    with _pencil_of(state) as (pencil, prefix):
+    with _pencil_of(solution, petsc_options) as (pencil, options):
         roots = pencil.roots(3 * planes).lowest(3 * planes)
-        reduced = Reduced(pencil.system, pencil, state.solution.x, pencil.completed(roots)) if roots else None
+        reduced = Reduced(pencil.system, pencil, solution.x, pencil.completed(roots)) if roots else None
         if not reduced:
             raise InputError("floquet needs a model with mass")
-        flutter = np.hypot(Waves(pencil.system, state.solution.x).horizon, abs(roots.values[0]))
+        flutter = np.hypot(pencil.system.waves(solution.x).horizon, abs(roots.values[0]))
         times = period * (np.arange(SAMPLES) + 0.5) / SAMPLES
         samples: list[Array] = []
 
@@ -111,7 +119,7 @@ def _horizon(state: State, period: float, planes: int) -> float:
             fractions = (times[len(samples) : np.searchsorted(times, step.end)] - step.start) / (step.end - step.start)
             samples.extend(np.tensordot(lagrange(NODES[1:], fractions), matrices, 1))
 
-        _through_a_period(state, period, np.inf, reduced, prefix, sample)
+        _through_a_period(solution, period, np.inf, reduced, options, sample)
     # For each harmonic, the depth to which it modulates the stiffness, the damping or the mass.
     frequencies = np.sqrt(np.abs(np.diagonal(np.array(samples)[:, 0], axis1=1, axis2=2)).max(axis=0))
     sizes = np.outer(frequencies, frequencies) ** np.array([1, 0.5, 0])[:, None, None]
@@ -144,21 +152,26 @@ def _modes_up_to(pencil: Pencil, horizon: float, fewest: int, planes: int) -> tu
 
 
 def _through_a_period(
-    state: State, period: float, longest: float, reduced: Reduced, prefix: str, visit: Callable[[Step, Array], None]
+    solution: Solution,
+    period: float,
+    longest: float,
+    reduced: Reduced,
+    options: Options,
+    visit: Callable[[Step, Array], None],
 ) -> None:
     """Visit the steps of the periodic motion, each with the reduced matrices at its stages."""
-    readings = state.solution.readings.copy()
-    with reading(readings):
-        system, x, w = prepare(state, period)
-        base = Integrator(system, readings, x, w, period, 1e-7)
+    with reading(solution.readings.copy()), ExitStack() as stack:
+        system, x, w = prepare(solution, period, USUAL_TOL)
+        task = Task(system, system.scales(x), options, Log())
+        base = stack.enter_context(closing(Integrator(task, x, w, period, TOLERANCE)))
         base.check_period(period)
         base.longest = longest
         turn, quaternions = 0.0, system.space.index["P"]
         while base.time < period:
             step = base.advance()
             turn = max(turn, 2 * np.abs(step.x[:, quaternions] - x[quaternions]).max(initial=0))
-            visit(step, reduced.matrices(base.radau, step, prefix))
-        if base.sizes.of((base.x - x)[None])[0] > 1e-4 or system.distribution.max(turn) > LARGEST_TURN:
+            visit(step, reduced.matrices(base.radau, step))
+        if base.sizes.of((base.x - x)[None])[0] > RETURNED or system.distribution.max(turn) > LARGEST_TURN:
             raise InputError(
                 "the rod does not return to this state in one period, or bends and turns on the way: floquet "
                 "takes a load or a speed that leaves the shape as it is, such as one along a straight rod"

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from rodfem.errors import InputError, SolveError, is_on_every_rank, meet, visiting
-from rodfem.fem.profile import Profile
 from rodfem.io import files
+from rodfem.io.animation import animate_run
 from rodfem.io.reruns import KeptCheckpoint, KeptSeries, behind
 from rodfem.model.problem import Problem
+from rodfem.parts.solution import Solution
+from rodfem.queries.trajectory import Trajectory
 from rodfem.results.history import History
 from rodfem.results.state import State
 from rodfem.solvers.time.step import Step
@@ -20,27 +22,27 @@ from rodfem.values.readings import Readings
 
 type FileName = str | os.PathLike[str]
 CHECKPOINT_SECONDS = 5
+BISECTIONS = 30  # which find the time of a stop to a billionth of its step
 
 
 class _Watched(State):
     """Its queries first learn whether another rank has left the stop condition, and will never join them."""
 
-    @property
-    def profile(self) -> Profile:
+    def _together(self) -> Solution:
         meet(self.problem.comm)
-        return super().profile
+        return self.solution
 
 
 class Condition:
     """A user's stop condition, looked at twice in each step. Collective."""
 
-    def __init__(self, history: History, function: Callable[[State], Any]) -> None:
-        self._history, self._function, self._sign = history, function, 0.0
+    def __init__(self, trajectory: Trajectory, function: Callable[[State], Any]) -> None:
+        self._trajectory, self._function, self._sign = trajectory, function, 0.0
 
     def _met(self, time: float) -> bool:
-        state = self._history.state(time)
+        state = _Watched(self._trajectory.solution_at(time))
         with visiting(state.problem.comm):
-            value = self._function(_Watched(state.solution, state.statistics))
+            value = self._function(state)
             if not isinstance(value, bool | np.bool_):
                 value = real(value, "the result of stop")
                 self._sign = self._sign or np.sign(value)
@@ -48,12 +50,12 @@ class Condition:
         return any(state.problem.comm.allgather(bool(value)))
 
     def met_in(self, step: Step) -> float | None:
-        if self._history.statistics.steps == 1 and self._met(step.start):
+        if self._trajectory.log.steps == 1 and self._met(step.start):
             return step.start
         low = step.start
         for high in ((step.start + step.end) / 2, step.end):
             if self._met(high):
-                for _ in range(30):
+                for _ in range(BISECTIONS):
                     middle = (low + high) / 2
                     low, high = (low, middle) if self._met(middle) else (middle, high)
                 return high
@@ -62,11 +64,7 @@ class Condition:
 
 
 class Recorder:
-    """Writes frames and checkpoints as the run goes, through all its passes on finer meshes. Collective.
-
-    Attributes:
-        history: That of the latest pass.
-    """
+    """Writes frames and checkpoints as the run goes, through all its passes on finer meshes. Collective."""
 
     def __init__(
         self,
@@ -88,57 +86,63 @@ class Recorder:
         if shown and not self._animation:
             self._series = KeptSeries(comm, shown, readings.time, bool(self._checkpoint and self._checkpoint.foreign))
         self._frame_times = np.linspace(readings.time, until, frames)
-        self.history: History | None = None
+        self._has_begun = False
 
-    def begin(self, history: History) -> None:
-        self.history, self._due = history, self._frame_times[::-1].tolist()
+    def begin(self, trajectory: Trajectory) -> None:
+        """A pass."""
+        self._trajectory, self._has_begun, self._due = trajectory, True, self._frame_times[::-1].tolist()
         self._saved_at, self._saved_end = -np.inf, -np.inf  # by the clock, and in the run
         if self._series:
             self._series.restart()
 
-    def update(self, history: History) -> None:
+    def update(self) -> None:
         """After a step."""
-        self._write_frames(history)
+        self._write_frames()
         if self._checkpoint and self._comm.bcast(clock.monotonic() - self._saved_at > CHECKPOINT_SECONDS):
-            self._save(history)
+            self._save()
 
-    def flush(self, history: History) -> None:
+    def flush(self) -> None:
         """At the end of a pass."""
-        self._save(history)
-        self._write_frames(history)
+        self._save()
+        self._write_frames()
         if self._series and self._due:
-            self._series.add(history.state(history.end))
+            self._series.add(self._state(self._trajectory.end))
             self._due = []
 
-    def conclude(self, history: History) -> None:
+    def conclude(self) -> None:
         """The run is finished, so its files get the names that were asked for."""
         for kept in filter(None, (self._checkpoint, self._series)):
             kept.conclude()
         if self._animation:
-            history.save(self._animation, len(self._frame_times))
+            animate_run(self._trajectory, len(self._frame_times), self._animation)
             if self._comm.rank == 0:
                 behind(self._animation).unlink(missing_ok=True)
 
     def rescue(self, error: BaseException) -> None:
         """Give an error the history, and write what there is. If a rank is alone here, the last checkpoint must do."""
-        if self.history is None:
+        if not self._has_begun:
             return
-        vars(error)["history"] = self.history
+        vars(error)["history"] = History(self._trajectory)
         if not is_on_every_rank(error, self._comm):
             return
         try:
-            self.flush(self.history)
+            self.flush()
             if self._animation:
                 taken = self._comm.bcast(self._animation.exists())
-                self.history.save(behind(self._animation) if taken else self._animation, len(self._frame_times))
+                target = behind(self._animation) if taken else self._animation
+                animate_run(self._trajectory, len(self._frame_times), target)
         except (OSError, InputError, SolveError, MemoryError) as second:
             error.add_note(f"The files of the run could not be brought up to date: {second}")
 
-    def _write_frames(self, history: History) -> None:
-        while self._series and self._due and self._due[-1] <= history.end:
-            self._series.add(history.state(self._due.pop()))
+    def _state(self, time: float) -> State:
+        return State(self._trajectory.solution_at(time))
 
-    def _save(self, history: History) -> None:
-        if self._checkpoint and history.end != self._saved_end:
-            self._checkpoint.add(history.state(history.end))
-            self._saved_at, self._saved_end = clock.monotonic(), history.end
+    def _write_frames(self) -> None:
+        while self._series and self._due and self._due[-1] <= self._trajectory.end:
+            self._series.add(self._state(self._due.pop()))
+
+    def _save(self) -> None:
+        end = self._trajectory.end
+        if self._checkpoint and end != self._saved_end:
+            self._checkpoint.add(self._state(end))
+            self._saved_at, self._saved_end = clock.monotonic(), end

@@ -2,44 +2,41 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rodfem.adaptive.modes import PetscOptions
+from rodfem.adaptive.preparation import prepare, ready_for
+from rodfem.adaptive.refinement import Attempt, until_resolved
+from rodfem.adaptive.steady import moved
+from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.recorder import Condition, FileName, Recorder
-from rodfem.analysis.steady import moved
-from rodfem.core.log import Statistics
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
+from rodfem.core.log import Log
+from rodfem.core.task import Task
 from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, on_every_rank, warn_if_unresolved
-from rodfem.fem.estimate import cell_errors
-from rodfem.fem.flow import Flow
-from rodfem.fem.functions.survey import Alongs
-from rodfem.fem.layers import expected_layers
-from rodfem.fem.memory import check_memory
-from rodfem.fem.mesh import Mesh, merge
-from rodfem.fem.refinement import Attempt, until_resolved
-from rodfem.fem.stations import Stations
+from rodfem.fem.mesh import Mesh
 from rodfem.io import checkpoint as checkpoints
-from rodfem.model.loads import RotatingFrame
+from rodfem.linalg.options import petsc_options_of
 from rodfem.model.problem import Problem
 from rodfem.model.snapshot import Snapshot, fresh_readings
-from rodfem.parts.admissible import check_model, check_travel
-from rodfem.parts.contact import calibration as softness
-from rodfem.parts.contact.traction import roll_along
-from rodfem.parts.rod import start as first_values
 from rodfem.parts.solution import Solution, keep_for_reuse
+from rodfem.queries.trajectory import Trajectory
 from rodfem.results.history import History
 from rodfem.results.state import State
-from rodfem.solvers.progress import progress_bar
-from rodfem.solvers.time.initial_values import added_rates, standing_rates
 from rodfem.solvers.time.integrator import Integrator
 from rodfem.solvers.time.step import Step
 from rodfem.values.checks import function, instance, real, whole
 from rodfem.values.readings import Readings, reading
 
 MOST_RUNS = 5
+TIGHTEST, LOOSEST = 1e-12, 0.1  # tolerances
+MESH_SHARE = 3  # times the tolerance: what the estimate of the mesh may be at its worst time
+ROUNDING = 1e-12  # of the length: an error that no mesh can remove
+ALONG_SHARE = 1e-3  # of the motion along the rod, which counts as one across it
+CHATTER_STEPS, CHATTER_PACE = 500, 1e-5  # so many steps must cover this part of the rest of the run
 SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether
 
 
@@ -50,6 +47,7 @@ class _Options(NamedTuple):
     angular_velocity: Any
     stop: Callable[[State], Any] | None
     step: float | None
+    petsc_options: PetscOptions
 
 
 def simulate(
@@ -63,6 +61,7 @@ def simulate(
     frames: int = 100,
     checkpoint: FileName | None = None,
     step: float | None = None,
+    petsc_options: Mapping[str, Any] | None = None,
 ) -> History:
     """The motion from a state, or from the drawn shape of a problem, to the time `until`. Collective.
 
@@ -73,6 +72,7 @@ def simulate(
         output: A `.pvd` file for ParaView, which gets `frames` states at even times as the run goes, or a `.gif`.
         checkpoint: An `.npz` file that is kept up to date, for `rf.load`. One that got further is never lost.
         step: A fixed time step, with no control of the error, for convergence studies.
+        petsc_options: Options of the KSP that solves for the stages of each step.
 
     Raises:
         SolveError: If the run cannot go on. Its `history`, like that of a `KeyboardInterrupt` or of an error
@@ -85,29 +85,30 @@ def simulate(
         until, tol, frames = real(until, "until"), real(tol, "tol", "positive"), whole(frames, "frames", 2)
         if until <= readings.time:
             raise InputError(f"until = {until:g} must be after the start, which is at t = {readings.time:g}")
-        if not 1e-12 <= tol <= 0.1:
-            raise InputError(f"tol must be from 1e-12 to 0.1, not {tol:g}")
+        if not TIGHTEST <= tol <= LOOSEST:
+            raise InputError(f"tol must be from {TIGHTEST:g} to {LOOSEST:g}, not {tol:g}")
         step = None if step is None else real(step, "step", "positive")
         stop = None if stop is None else function(stop, "stop", "the state")
+    origin: Solution | Problem = problem
     if isinstance(start, State):
         _warn_if_changed(readings)
-        start = _ready_for(start, until, tol)
-    options = _Options(until, tol, velocity, angular_velocity, stop, step)
+        origin = ready_for(start.solution, until, tol)
+    options = _Options(until, tol, velocity, angular_velocity, stop, step, petsc_options)
     recorder = Recorder(problem, readings, until, output, frames, checkpoint)
-    adapts = problem.rod.cells is None and not (isinstance(start, State) and start.solution.rates)
+    adapts = problem.rod.cells is None and not (isinstance(origin, Solution) and origin.rates)
     try:
         with explaining():
             if adapts:
-                history = _adapted(start, readings, options, recorder)
+                trajectory = _adapted(origin, readings, options, recorder)
             else:
-                history = _simulate(start, None, readings, options, recorder)[0]
-            recorder.conclude(history)
+                trajectory, _ = _simulate(origin, None, readings, options, recorder)
+            recorder.conclude()
     except BaseException as error:
         recorder.rescue(error)
         raise
     if not adapts:
-        warn_if_unresolved(history.state(history.end).error, "the end of the run")
-    return history
+        warn_if_unresolved(trajectory.solution_at(trajectory.end).error, "the end of the run")
+    return History(trajectory)
 
 
 def _warn_if_changed(readings: Readings) -> None:
@@ -120,138 +121,71 @@ def _warn_if_changed(readings: Readings) -> None:
         )
 
 
-def _ready_for(state: State, until: float, tol: float) -> State:
-    """A steady state, on a mesh that also suits the loads which come later."""
-    solution, rod = state.solution, state.problem.rod
-    if solution.rates or not solution.stations.alongs.timed:
-        return state
-    with reading(solution.readings.copy()), on_every_rank(state.problem.comm):
-        alongs = Alongs(state.problem, rod.length, until)
-        mesh = Mesh(merge(state.vertices, alongs.breaks, rod.length), state.problem.comm, state.degree)
-        if rod.cells is None:
-            mesh = alongs.resolving(mesh, tol)
-    return moved(state, mesh, alongs) if mesh.cells > solution.mesh.cells else state
-
-
-def _adapted(start: State | Problem, readings: Readings, options: _Options, recorder: Recorder) -> History:
+def _adapted(start: Solution | Problem, readings: Readings, options: _Options, recorder: Recorder) -> Trajectory:
     """One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough."""
 
-    def attempt(finer: Mesh | None) -> Attempt:
-        first = moved(start, finer) if finer and isinstance(start, State) else start
-        history, size = _simulate(first, finer, readings.copy(), options, recorder)
-        mesh = history.first.mesh
-        samples, allowed = history.samples, max(3 * options.tol * size, 1e-12)
-        excess = [cell_errors(state.profile)[0] / allowed for state in samples]
-        excess += [state.excess_missed(3 * options.tol) for state in samples]
+    def attempt(finer: Mesh | None) -> Attempt[Trajectory]:
+        first = moved(start, finer) if isinstance(start, Solution) else start
+        trajectory, size = _simulate(first, finer, readings.copy(), options, recorder)
+        mesh, samples, allowed = trajectory.first.mesh, trajectory.samples(), MESH_SHARE * options.tol
+        excess = [sample.profile.cell_errors[0] / max(allowed * size, ROUNDING) for sample in samples]
+        excess += [sample.excess_missed(allowed) for sample in samples]
 
         def reached() -> str:
-            return f"the error is about {history.error / (size or 1):.1g} of the motion"
+            return f"the error is about {max(sample.error for sample in samples) / (size or 1):.1g} of the motion"
 
-        return Attempt(history, mesh, np.max(excess, axis=0), mesh.degree + 1, reached)
+        return Attempt(trajectory, mesh, np.max(excess, axis=0), mesh.degree + 1, reached)
 
     return until_resolved(attempt, MOST_RUNS)
 
 
 def _simulate(
-    start: State | Problem, mesh: Mesh | None, readings: Readings, options: _Options, recorder: Recorder
-) -> tuple[History, float]:
+    start: Solution | Problem, mesh: Mesh | None, readings: Readings, options: _Options, recorder: Recorder
+) -> tuple[Trajectory, float]:
     """The run on one mesh, and the size of its motion over the length."""
-    until, tol, velocity, angular_velocity, stop, step = options
-    with reading(readings), np.errstate(all="ignore"):
-        system, x, w = prepare(start, until, mesh, tol)
-        integrator = Integrator(system, readings, x, w + added_rates(system, x, velocity, angular_velocity), until, tol)
-        integrator.fixed_step = step
-        statistics = Statistics(system.distribution.total_count)
-        history = History(Solution.of(system, integrator.x, readings, integrator.w, 0 * x), statistics)
-        recorder.begin(history)
-        try:
-            _run(integrator, history, recorder, stop)
-            recorder.flush(history)
-        except (InputError, SolveError, OSError) as error:
-            if isinstance(error, MemoryError) or not is_on_every_rank(error, history.comm):
-                raise
-            raise SolveError(f"the run ended at t = {history.end:.9g}: {error}") from error
-        finally:
-            statistics.iterations = integrator.radau.iterations
-        keep_for_reuse(system, dynamic=True)
-    return history, float(np.minimum(1, np.max(integrator.sizes.motion * (1e-3, 1))))
+    until, tol, velocity, angular_velocity, stop, step, petsc_options = options
+    with reading(readings), petsc_options_of(petsc_options, eigenproblem=False) as petsc, np.errstate(all="ignore"):
+        system, x, w = prepare(start, until, tol, mesh)
+        w = w + system.line.added_rates(x, velocity, angular_velocity)
+        task = Task(system, system.scales(x), petsc, Log(system.distribution.total_count))
+        with closing(Integrator(task, x, w, until, tol)) as integrator:
+            petsc.check_all_were_read(eigenproblem=False)  # now, and not after a long run
+            integrator.fixed_step = step
+            first = Solution.of(system, task.log, integrator.x, integrator.w, np.zeros_like(x))
+            trajectory = Trajectory(first, task.log)
+            recorder.begin(trajectory)
+            try:
+                _run(integrator, trajectory, recorder, stop)
+                recorder.flush()
+            except (InputError, SolveError, OSError) as error:
+                if isinstance(error, MemoryError) or not is_on_every_rank(error, trajectory.comm):
+                    raise
+                raise SolveError(f"the run ended at t = {trajectory.end:.9g}: {error}") from error
+        keep_for_reuse(system)
+    moved_at_all, moved_across = integrator.sizes.motion
+    return trajectory, min(1.0, float(max(ALONG_SHARE * moved_at_all, moved_across)))
 
 
 @explaining()
 def load(path: FileName, problem: Problem) -> State:
     """The state in a checkpoint of this problem, on any number of ranks. `simulate` goes on from it. Collective."""
     instance(problem, "the second argument of load", Problem, "the rf.Problem of the checkpoint")
-    return State(checkpoints.read(instance(path, "path", str | os.PathLike, "a file name"), problem), Statistics())
+    return State(checkpoints.read(instance(path, "path", str | os.PathLike, "a file name"), problem))
 
 
-def prepare(
-    start: State | Problem, until: float, mesh: Mesh | None = None, tol: float = 1e-6
-) -> tuple[System, Any, Any]:
-    """The dynamic system, and the unknowns and their rates before they are made consistent."""
-    if isinstance(start, State):
-        solution = start.solution
-        system, x = System(solution.problem, solution.mesh, solution.stations, solution.flow, True), solution.x
-        penalty = solution.penalty
-        w = solution.rates[0] if solution.rates else standing_rates(system, x)
-        check_model(system, start.problem.speed is not None and _ever_flows(system))
-    else:
-        system = _drawn_system(start, mesh, until, tol)
-        x, penalty = first_values.drawn(system), None
-        w = standing_rates(system, x)
-    check_memory(system.space.mesh, system.cell_fields.size, "a run in time")
-    if system.problem.machine:
-        check_travel(system)
-        system.contacts.engage(softness.in_motion(system, x, penalty, until, tol))
-        x = x if penalty else roll_along(system, x)
-    for item in system.problem.loads:
-        if isinstance(item, RotatingFrame) and item.omega.depends_on_time() | item.center.depends_on_time():
-            raise InputError("a RotatingFrame must turn steadily: to speed up, move the supports in a fixed frame")
-    return system, x, w
-
-
-def _ever_flows(system: System) -> bool:
-    speed = system.problem.speed
-    return speed is not None and (speed.depends_on_time() or bool(system.flow.speeds.any()))
-
-
-def _drawn_system(problem: Problem, given: Mesh | None, until: float, tol: float) -> System:
-    rod, comm = problem.rod, problem.comm
-    with on_every_rank(comm):
-        stations, flow = Stations(problem, Alongs(problem, rod.length, until)), Flow.steady(problem)
-        mesh = given or stations.first_mesh(problem, {}, tol)
-        for hold in stations.holds:
-            offset = np.append(hold.directions @ (hold.position - hold.start_position) / rod.length, hold.rotation)
-            if np.abs(offset).max() > 1e-7:
-                raise InputError(
-                    f"{hold.support} is not where the rod is drawn at t = 0: start from rf.steady(problem), "
-                    "or move the support there in time"
-                )
-    system = System(problem, mesh, stations, flow, True)
-    scales = Scales(
-        system, first_values.drawn(system), check_model(system, _ever_flows(system)) + softness.imposed_tension(system)
-    )
-    if (
-        not given
-        and not isinstance(rod.cells, np.ndarray)
-        and (layers := expected_layers(rod, stations, scales.applied, scales.bending))
-    ):
-        system = System(problem, stations.first_mesh(problem, layers, tol), stations, flow, True)
-    return system
-
-
-def _check_pace(history: History, until: float) -> None:
+def _check_pace(trajectory: Trajectory, until: float) -> None:
     """Chatter between stick and slip can shorten the steps for good, without their ever failing."""
-    if history.first.problem.machine.rough and history.statistics.steps % 500 == 0:
-        earlier, now = history.times[[-501, -1]]
-        if now - earlier < 1e-5 * (until - now):
+    if trajectory.first.problem.machine.rough and trajectory.log.steps % CHATTER_STEPS == 0:
+        covered = trajectory.end - trajectory.times[-1 - CHATTER_STEPS]
+        if covered < CHATTER_PACE * (until - trajectory.end):
             raise SolveError(
-                f"500 steps have covered only {now - earlier:.2g}, as friction chatters between stick and slip. "
+                f"{CHATTER_STEPS} steps have covered only {covered:.2g}, as friction chatters between stick and slip. "
                 "Use a larger tol, also for the steady state at the start, and give free pulleys their inertia"
             )
 
 
 def _check_length(step: Step, drawn: float, until: float) -> None:
-    length, loss = step.material[-1, 0] * drawn, np.diff(step.speeds[-1, :2]).item()
+    length, loss = step.transported[-1, 0] * drawn, np.diff(step.speeds[-1, :2]).item()
     if length <= loss * (until - step.end) * (1 + 1e-9):
         raise SolveError(
             f"the length of the rod reaches zero at about t = {step.end + length / loss:.6g}, and only "
@@ -259,17 +193,19 @@ def _check_length(step: Step, drawn: float, until: float) -> None:
         )
 
 
-def _run(integrator: Integrator, history: History, recorder: Recorder, stop: Callable[[State], Any] | None) -> None:
-    start, comm = integrator.time, history.comm
-    condition = stop and Condition(history, stop)
-    with progress_bar(comm, "simulate") as bar:
-        while integrator.time < integrator.until and not history.stopped:
+def _run(
+    integrator: Integrator, trajectory: Trajectory, recorder: Recorder, stop: Callable[[State], Any] | None
+) -> None:
+    start, until = integrator.time, integrator.until
+    condition = Condition(trajectory, stop) if stop else None
+    with progress_bar(trajectory.comm, "simulate") as bar:
+        while integrator.time < until and not trajectory.stopped:
             step = integrator.advance()
-            history.append(step)
+            trajectory.append(step)
             if condition and (time := condition.met_in(step)) is not None:
-                history.stop_at(time)
-            recorder.update(history)
-            bar((step.end - start) / (integrator.until - start))
-            _check_pace(history, integrator.until)
-            if step.material[-1, 0] < SHORTEST and not history.stopped:
-                _check_length(step, history.first.problem.rod.length, integrator.until)
+                trajectory.stop_at(time)
+            recorder.update()
+            bar((step.end - start) / (until - start))
+            _check_pace(trajectory, until)
+            if step.transported[-1, 0] < SHORTEST and not trajectory.stopped:
+                _check_length(step, trajectory.first.problem.rod.length, until)

@@ -1,5 +1,9 @@
 """Coordinates in which steps are taken."""
 
+from collections.abc import Callable
+
+from rodfem.algebra import Array
+
 
 class Chart:
     """This one is flat. A structure with rotations has its own, in which a straight step is a better one.

@@ -1,5 +1,15 @@
 """What a solver may ask of each thing in a problem."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.context import Context
+from rodfem.core.term import Term
+
 
 class Resolution(NamedTuple):
     """How finely a component with kinks needs the motion.

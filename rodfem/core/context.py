@@ -1,5 +1,9 @@
 """All that a residual depends on besides its unknowns."""
 
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 

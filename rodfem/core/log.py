@@ -1,6 +1,9 @@
 """How a result was found."""
 
-from dataclasses import field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 class Stage(NamedTuple):

@@ -1,5 +1,14 @@
 """The sizes by which a problem is measured, so that no result depends on the user's units."""
 
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.unknowns import KINEMATIC, Kind, Unit, Unknowns
+
 LIMP = 1e4  # loads over the stiffness, from which the structure's own stiffness no longer chooses the branch
 
 

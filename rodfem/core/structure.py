@@ -1,5 +1,18 @@
 """What a solver may ask of the component that has the shape."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.chart import Chart
+from rodfem.core.component import Component
+from rodfem.core.scales import Scales
+from rodfem.core.term import Term
+
 
 @dataclass
 class NeutralMotions:

@@ -1,5 +1,20 @@
 """The residual and the Jacobian of some components."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
+
+from rodfem.algebra import Array
+from rodfem.core.component import Component, Resolution
+from rodfem.core.context import Context
+from rodfem.core.scales import Scales
+from rodfem.core.structure import Signal, Structure, Symmetries, Waves
+from rodfem.core.term import Assembly, Term
+from rodfem.core.unknowns import Unknowns
+from rodfem.errors import on_every_rank
+from rodfem.linalg.chain import BlockMatrix, Refill
+
 STIFFNESS = (1.0, 0.0, 0.0)  # the factors `a` of a Jacobian that is that of the unknowns alone
 
 

@@ -1,5 +1,20 @@
 """What every solver is given."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
+from petsc4py import PETSc
+
+from rodfem.core.chart import Chart
+from rodfem.core.log import Log
+from rodfem.core.scales import Scales
+from rodfem.core.structure import Symmetries
+from rodfem.core.system import System
+from rodfem.core.unknowns import PLAIN_NUMBER
+from rodfem.linalg.chain import BlockMatrix
+from rodfem.linalg.options import Options
+from rodfem.linalg.solver import LinearSolver
+
 
 @dataclass(frozen=True, eq=False)
 class Task[Solved: System]:

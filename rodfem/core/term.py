@@ -1,5 +1,12 @@
 """The terms of a residual, and what adds them up."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from rodfem.algebra import Array
+from rodfem.linalg.chain import BlockMatrix
+
 # From the unknowns, and whether a Jacobian is wanted, to the data of a term. Collective.
 type StateReader = Callable[[Array, bool], Mapping[str, Any]]
 

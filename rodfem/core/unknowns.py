@@ -2,6 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.linalg.chain import Group
+from rodfem.linalg.distribution import Distribution
+
 
 class Role(Enum):
     POSITION = auto()
@@ -67,7 +77,9 @@ class Unknowns:
         """With more unknowns at the end, which every rank has. Blocks or borders couple them to the others."""
         if not kinds:
             return self
-        added = [(kind, self.size + np.flatnonzero([other == kind for other in kinds])) for kind in dict.fromkeys(kinds)]
+        added = [
+            (kind, self.size + np.flatnonzero([other == kind for other in kinds])) for kind in dict.fromkeys(kinds)
+        ]
         shares = np.append(self.shares, np.ones(len(kinds)))
         return Unknowns(self.distribution.bordered(len(kinds)), self.groups, [*self._places, *added], shares)
 

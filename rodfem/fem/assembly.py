@@ -1,6 +1,19 @@
 """Adds up terms, in one call of DOLFINx for the cells, one for the stations and one for the supports."""
 
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.term import Term
 from rodfem.fem import fused
+from rodfem.fem.kernels import Packed
+from rodfem.fem.space import CELLS, Space
+from rodfem.fem.terms import CompiledTerm
+from rodfem.fem.windows import Piece, Run, unit_cells
+from rodfem.linalg.chain import BlockMatrix, joined_ids
+from rodfem.linalg.loops import scatter
 
 RESIDUAL, JACOBIAN = range(2)
 
@@ -10,7 +23,7 @@ class Block(NamedTuple):
 
     group: int
     row: int | None
-    count: int
+    size: int  # the number of blocks
 
 
 class KernelTerm(Term):
@@ -36,8 +49,8 @@ class KernelTerm(Term):
 
     def packed(self, kind: int) -> Packed | None:
         """For the residual or the Jacobian, if this rank has a part of it."""
-        if kind not in self._packed and (kernel := self._kernels[kind]) and self.block.count:
-            self._packed[kind] = Packed(kernel, self.block.count, self.data)
+        if kind not in self._packed and (kernel := self._kernels[kind]) and self.block.size:
+            self._packed[kind] = Packed(kernel, self.block.size, self.data)
         return self._packed.get(kind)
 
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,6 @@ import dolfinx.jit
 import ffcx
 import numpy as np
 from mpi4py import MPI
-from numba import njit
 
 # Fused and vectorised arithmetic, in the order in which it is written. Nothing is particular to one processor.
 _FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros"]

@@ -6,9 +6,15 @@ each. One form for the sum of the terms would spare that too, but each new sum w
 What to call stands in a plan of integers, which DOLFINx passes on as the constants of the form.
 """
 
+from functools import cache
+from typing import Any
+
+import numpy as np
 from llvmlite import ir
 from numba import carray, types
 from numba.extending import intrinsic
+
+from rodfem.jit import compiled_callback
 
 # The entries of a plan: the addresses of its arrays, and then their sizes.
 IDS, STATES, WEIGHTS, FACTORS, JOBS, BOUNDS, BLOCKS, WIDTH, COPIES, UNKNOWNS, TERMS, JOB_COUNT, SHARED = range(13)
@@ -50,7 +56,9 @@ def _all_terms(entries: Any, number: Any, constants: Any, coordinates: Any, enti
     jobs = carray(_pointer(plan[JOBS]), (plan[JOB_COUNT], JOB_SIZE), np.int64)
     bounds = carray(_pointer(plan[BOUNDS]), plan[BLOCKS] + 1, np.int64)
     # All cells share their terms, which have a row of data for each. A point has its own terms.
-    first, last, row = (0, len(jobs), copy * plan[BLOCKS] + block) if plan[SHARED] else (bounds[block], bounds[block + 1], copy)
+    first, last, row = (
+        (0, len(jobs), copy * plan[BLOCKS] + block) if plan[SHARED] else (bounds[block], bounds[block + 1], copy)
+    )
 
     for job in jobs[first:last]:
         weight = weights[job[TERM]]

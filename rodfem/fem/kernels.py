@@ -1,6 +1,18 @@
 """Compiled forms, and their data as they read it."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import ufl
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
 from rodfem.fem import fused
+from rodfem.fem.compiling import compile_form
+from rodfem.forms.fields import Fields
 
 UNKNOWNS = ("z", "z_t", "z_tt")
 
@@ -36,7 +48,6 @@ def compile_kernel(form: ufl.Form, fields: Fields) -> Kernel | None:
     )
 
 
-
 class Packed:
     """The data of a kernel on some blocks. Arrays are given indexed (component, block, Gauss point).
 
@@ -51,7 +62,9 @@ class Packed:
         self._places, count = _spans(kernel.constants)
         self.rows, self._constants = np.zeros((blocks, width)), np.zeros(count)
         self.orders = 1 + max(order for order, name in enumerate(UNKNOWNS) if name in self.columns or not order)
-        self._views = {name: self._constants[span] for name, span in self._places.items() if name not in ("weight", "a")}
+        self._views = {
+            name: self._constants[span] for name, span in self._places.items() if name not in ("weight", "a")
+        }
         for name, span in self.columns.items():
             if name in kernel.at_points:
                 self._views[name] = self.rows[:, span].reshape(blocks, kernel.points, -1).transpose(2, 0, 1)

@@ -163,5 +163,3 @@ def layers_differ(first: Layers, second: Layers) -> bool:
     if first.keys() != second.keys():
         return True
     return any(not 0.6 < thickness / second[side][0] < 1 / 0.6 for side, (thickness, _) in first.items())
-
-

@@ -1,15 +1,15 @@
 """Fields along the rod as polynomials in each cell, which any rank can ask for at any place."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from rodfem.algebra import Array, dot, product
+from rodfem.algebra import Array
 from rodfem.fem.mesh import Mesh
-from rodfem.forms.fields import gauss_rule, lobatto_rule
 from rodfem.model.rod import Rod
+from rodfem.polynomials import gauss_rule, lagrange, legendre_coefficients, lobatto_rule, sample_points
 
 NODAL = ("r", "P", "dP")
 JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little before the place that it is for
@@ -17,7 +17,9 @@ JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little be
 
 @cache
 def _lagrange(degree: int, nodal: bool, order: int) -> Array:
-    return legendre.legder(legendre_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2)
+    return legendre.legder(
+        legendre_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2
+    )
 
 
 class Profile:

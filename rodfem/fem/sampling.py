@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.core.unknowns import Role
 from rodfem.fem.flow import Flow
-from rodfem.fem.profile import lagrange
 from rodfem.fem.space import Space
-from rodfem.forms.fields import gauss_rule, lobatto_rule
+from rodfem.polynomials import gauss_rule, lagrange, lobatto_rule
 
 
 def sample(space: Space, flow: Flow, s: Array, everything: bool = True) -> dict[str, Any]:

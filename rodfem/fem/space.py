@@ -1,27 +1,31 @@
 """The numbering of a rank's unknowns: along its cells, then those of its stations and supports, and scalars."""
 
+import math
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
 
 from rodfem.algebra import Array, product, pure, unrotate
+from rodfem.core.unknowns import Kind, Role, Unit, Unknowns
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.stations import Hold, Stations
-from rodfem.forms.fields import (
+from rodfem.forms.layout import (
     AT_GAUSS_POINTS,
     AT_NODES,
     AT_STATION,
     AT_SUPPORT,
     AT_VERTICES,
-    count,
-    gauss_rule,
-    layout,
-    lobatto_rule,
+    OF_A_STATION,
+    OF_A_SUPPORT,
+    OF_FRAMES,
+    SIZES,
+    Layout,
 )
 from rodfem.linalg.chain import Group, joined_ids
 from rodfem.linalg.distribution import Distribution
-from rodfem.model.machine import Machine
 from rodfem.model.problem import Problem
+from rodfem.polynomials import gauss_rule, lobatto_rule
 
 FILLING = ("n", "P", "M", "multiplier", "r")  # from the unknown whose elimination fills the factors most to the least
 
@@ -73,7 +77,10 @@ class Space:
         size = self._number_stations(stations, size)
         cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
         self.distribution = Distribution(mesh.comm, size, shared, slots, ghost, cuts * self._per_vertex)
-        self._own_distribution, self.scalar_kinds = self.distribution, [kind for kinds in scalars.values() for kind in kinds]
+        self._own_distribution, self.scalar_kinds = (
+            self.distribution,
+            [kind for kinds in scalars.values() for kind in kinds],
+        )
         self._number_scalars(size)
 
     @cached_property
@@ -126,7 +133,9 @@ class Space:
             if not 0 <= cell < mesh.last - mesh.first:
                 continue
             end = int(s == self.rod.length)
-            ids = np.concatenate([self.index["r"][:, cell, end], self.index["P"][:, cell, end], size + np.arange(width)])
+            ids = np.concatenate(
+                [self.index["r"][:, cell, end], self.index["P"][:, cell, end], size + np.arange(width)]
+            )
             self.station_row[s], size = len(blocks[STATIONS]), size + width
             blocks[STATIONS].append((ids, cell + end))
             if s in supported:
@@ -247,4 +256,6 @@ def _numbers_inside(degree: int, layout: Layout) -> Array:
 
 
 def _applied(matrix: Array, vectors: Array) -> Array:
-    return (matrix @ vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))).reshape(len(matrix), *vectors.shape[1:])
+    return (matrix @ vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))).reshape(
+        len(matrix), *vectors.shape[1:]
+    )

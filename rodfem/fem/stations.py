@@ -1,5 +1,6 @@
 """Stations, the vertices at which something acts, and supports with their values read."""
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 

@@ -1,16 +1,16 @@
 """Terms of the residual with their Jacobians, built and compiled once per process and structure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
 import ufl
 
-from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.fem.assembly import Assembler, Kernel, Piece, compile_kernel
+from rodfem.fem.kernels import Kernel, compile_kernel
 from rodfem.fem.mesh import DEFAULT_DEGREE
-from rodfem.forms.fields import CellFields, Fields, cell_fields, point_fields
+from rodfem.forms.fields import CellFields, Fields, PointFields, shared_fields
+from rodfem.forms.layout import Layout
 from rodfem.forms.stress import stress_of
 from rodfem.model.loads import Load
 from rodfem.values.checks import Immutable
@@ -119,5 +119,3 @@ def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[Compiled
     if key not in _loads:
         _loads[key] = CompiledTerm(form, fields)
     return _loads[key], {f"value {i} {value.size}": value for i, value in enumerate(fields.values)}
-
-

@@ -5,10 +5,8 @@ as they are. So a matrix too is assembled as a vector, on a space with one block
 This is the one module that knows the versions of DOLFINx.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import dolfinx
 import numpy as np
@@ -16,14 +14,12 @@ from dolfinx import cpp
 from mpi4py import MPI
 
 from rodfem.algebra import Array
-from rodfem.errors import InputError
-from rodfem.fem.compiling import compile_form
-from rodfem.forms.fields import DOMAIN, Fields, gauss_element
-from rodfem.linalg.loops import gather
+from rodfem.core.term import RUN
+from rodfem.fem.fused import fused_kernel
+from rodfem.forms.fields import DOMAIN, gauss_element
 
 _BEFORE_0_10 = dolfinx.__version__.startswith("0.9")
 _CELL = (dolfinx.fem.IntegralType.cell, 0)
-
 
 
 def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
@@ -70,7 +66,9 @@ class _Window:
         space = cpp.fem.FunctionSpace_float64(scalar.mesh, scalar.element, dofmap, *shape)
         integrals = {_CELL[0]: [(_CELL[1], fused_kernel().address, self._cells, np.zeros(0, dtype=np.int8))]}
         no_maps: Any = {} if _BEFORE_0_10 else []
-        return dolfinx.fem.form_cpp_class(np.float64)([space], integrals, [], [], False, no_maps, self._mesh._cpp_object)
+        return dolfinx.fem.form_cpp_class(np.float64)(
+            [space], integrals, [], [], False, no_maps, self._mesh._cpp_object
+        )
 
 
 _window = lru_cache(64)(_Window)  # each holds MPI communicators, of which there are few

@@ -8,8 +8,10 @@ import numpy as np
 import ufl
 from numpy.polynomial import Legendre
 
-from rodfem.algebra import Array, Vector, cross, dot, rotate, times, unrotate, vector
-from rodfem.forms.fields import DOMAIN, CellFields, lobatto_rule
+from rodfem.algebra import Array, Scalar, Vector, cross, dot, rotate, vector
+from rodfem.forms.fields import DOMAIN, CellFields
+from rodfem.forms.motion import Motion
+from rodfem.polynomials import lobatto_rule
 
 VECTORS = ("center", "axis", "velocity", "track")
 NUMBERS = ("radius", "across", "along", "narrowness", "omega", "friction", "depth", "pressure", "lag", "creep", "guide")
@@ -137,7 +139,8 @@ def machine(rod: CellFields) -> ufl.Form:
     )
     z, z_t, z_tt, test = (rod.stored("machine", unknown) for unknown in (rod.z, rod.z_t, rod.z_tt, rod.test))
     total = sum(
-        (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i] for i in range(rod.count("machine"))
+        (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i]
+        for i in range(rod.count("machine"))
     )
     (phase, brake, speed), tangent = rod.uniform("machine gauge", 3), rod.data("drawn tangent", 3)
     total += phase * dot(rod.part("r") - rod.data("drawn r", 3), tangent) * test[0]

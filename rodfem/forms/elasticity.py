@@ -1,8 +1,8 @@
 """The elastic part of the weak form: the first variation of a mixed potential."""
 
-from typing import Any
+import ufl
 
-from rodfem.algebra import dot, times, unrotate
+from rodfem.algebra import dot
 from rodfem.forms.fields import CellFields, measure
 
 

@@ -3,17 +3,29 @@
 The symbols belong to no particular mesh, so a form is built once and serves every rod.
 """
 
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import basix
 import basix.ufl
 import numpy as np
 import ufl
+from ufl.core.expr import Expr
 
-from rodfem.algebra import E3, Array, Vector, conjugate, dot, product, pure, rate, rotate, vector, vector_part
-from rodfem.forms.material import strains
+from rodfem.algebra import E3, Vector, conjugate, dot, product, pure, rate, rotate, vector, vector_part
+from rodfem.forms.layout import (
+    AT_GAUSS_POINTS,
+    AT_NODES,
+    AT_STATION,
+    AT_VERTICES,
+    OF_A_STATION,
+    OF_A_SUPPORT,
+    SIZES,
+    Layout,
+)
+from rodfem.forms.material import Material
+from rodfem.forms.motion import Motion
 from rodfem.values.quantity import Quantity
 
 DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # its coordinate is s
@@ -288,7 +300,11 @@ class PointFields(Fields):
         return ufl.as_vector(moved + [0] * (self.size - len(moved)))
 
 
-@cache
+_shared: dict[Hashable, Any] = {}
+
+
 def shared_fields[Kind: Fields](kind: Callable[..., Kind], *arguments: Hashable) -> Kind:
     """Forms are cached by their fields, so equal ones must be one object."""
-    return kind(*arguments)
+    if (kind, arguments) not in _shared:
+        _shared[kind, arguments] = kind(*arguments)
+    return _shared[kind, arguments]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from rodfem.algebra import Vector, cross, dot, rate, rotate, times, vector
+import ufl
+
+from rodfem.algebra import Vector, cross, dot, rotate, times, vector
 from rodfem.forms.fields import CellFields, PointFields, d_ds
 
 

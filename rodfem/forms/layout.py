@@ -1,5 +1,10 @@
 """The unknowns of a line by name, and where each stands in a run of them."""
 
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
 AT_NODES, AT_GAUSS_POINTS = ("r", "P", "multiplier"), ("n", "M")
 AT_VERTICES = ("n_upwind", "M_upwind")  # only if it is viscous: what the material brings from the cell before
 AT_STATION, AT_SUPPORT = ("point_force", "point_moment"), ("reaction_force", "reaction_moment")

@@ -1,5 +1,11 @@
 """The material law of a rod, for UFL and NumPy alike. Vectors are in director components."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, Scalar, Vector, dot, times, unrotate, vector
+
 
 class Material:
     """Linear, but that tension stiffens torsion. It is stated by compliances, so that a rigid direction is exact.

@@ -1,5 +1,10 @@
 """A point of a line as an obstacle sees it, for UFL and NumPy alike."""
 
+from typing import NamedTuple
+
+from rodfem.algebra import Vector, rotate, unrotate, vector
+from rodfem.forms.material import Material
+
 
 class Motion(NamedTuple):
     """Vectors are in the fixed frame.

@@ -1,6 +1,6 @@
 """The viscous metric in which a rod creeps towards equilibrium where Newton's method cannot be trusted."""
 
-from typing import Any
+import ufl
 
 from rodfem.algebra import dot
 from rodfem.forms.fields import CellFields, d_ds, measure

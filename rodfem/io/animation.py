@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.io import files, plot
-
-if TYPE_CHECKING:
-    from rodfem.results.history import History
-    from rodfem.results.modes import Modes
-    from rodfem.results.state import State
+from rodfem.queries.state import RodState
+from rodfem.queries.trajectory import Trajectory
 
 FRAMES = 36
+POINTS = 241  # along the rod
 
 
-def animate_mode(modes: Modes, i: int, path: str | os.PathLike[str] | None) -> Any:
-    """The centreline over its steady shape, with ticks along `d1` where the mode twists. Collective."""
-    state = modes.state
+def animate_mode(
+    state: RodState, motion: Callable[[Array], tuple[Array, Array]], title: str, path: str | os.PathLike[str] | None
+) -> Any:
+    """The centreline over its steady shape, with ticks along `d1` where the mode twists. Collective.
+
+    Args:
+        motion: Gives the mode's complex displacements and rotations at arclengths.
+    """
     target = None if path is None else files.checked_target(state.problem.comm, path, [".gif"])
-    s = np.linspace(0, state.length, 241)
-    steady, frame, moving, turning = state.position(s), state.frame(s), modes.shape(i, s), modes.rotation(i, s)
+    s = np.linspace(0, state.length, POINTS)
+    steady, frame, (moving, turning) = state.position(s), state.frame(s), motion(s)
     size = np.ptp(steady, axis=0).max()
     twist = np.abs(np.einsum("nk,nk->n", turning, frame[:, :, 2])).max()
     amplitude = 1 / max(np.abs(moving).max() / (0.1 * size), 2 * twist)
@@ -38,19 +42,19 @@ def animate_mode(modes: Modes, i: int, path: str | os.PathLike[str] | None) -> A
         return np.vstack([points, *ticks * np.where(tick.any(), 1, np.nan)])
 
     lines = np.array([line(k / FRAMES) for k in range(FRAMES)])
-    ratio = modes.damping_ratios[i].round(6) + 0
-    title = f"mode {i}: frequency {modes.frequencies[i]:.5g}, damping ratio {ratio:.3g}"
     return _animate(state, lines, steady, [title] * FRAMES, target)
 
 
-def animate_history(history: History, times: Array, target: Path) -> None:
+def animate_run(trajectory: Trajectory, frames: int, target: Path) -> None:
     """Collective."""
-    states = history.states(times)
-    lines = np.array([state.position(np.linspace(0, state.length, 241)) for state in states])
-    _animate(history.state(times[0]), lines, lines[0], [f"t = {time:.4g}" for time in times], target)
+    times = np.linspace(trajectory.start, trajectory.end, frames)
+    states = (RodState(trajectory.solution_at(time)) for time in times)
+    lines = np.array([state.position(np.linspace(0, state.length, POINTS)) for state in states])
+    first = RodState(trajectory.solution_at(trajectory.start))
+    _animate(first, lines, lines[0], [f"t = {time:.4g}" for time in times], target)
 
 
-def _animate(state: State, lines: Array, backdrop: Array, titles: list[str], target: Path | None) -> Any:
+def _animate(state: RodState, lines: Array, backdrop: Array, titles: list[str], target: Path | None) -> Any:
     from matplotlib.animation import FuncAnimation, PillowWriter  # slow to import
 
     everywhere = lines.reshape(-1, 3)[np.isfinite(lines[..., 0]).ravel()]

@@ -14,15 +14,14 @@ from rodfem.algebra import Array
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.flow import Flow
 from rodfem.fem.mesh import Mesh, nearest
-from rodfem.fem.space import Space
 from rodfem.fem.stations import Stations
 from rodfem.io import fingerprint
 from rodfem.io.files import Writer
-from rodfem.linalg.chain import joined_ids
 from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
 from rodfem.model.snapshot import fresh_readings
-from rodfem.parts.contact.penalty import Penalty
+from rodfem.parts.contact.penalty import PENALTY, Penalty
+from rodfem.parts.registry import space_of
 from rodfem.parts.solution import Solution
 from rodfem.values.readings import Readings, reading
 
@@ -36,9 +35,9 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
     problem, flow, comm = solution.problem, solution.flow, solution.problem.comm
     readings = solution.readings.copy()
     with on_every_rank(comm), reading(readings):
-        space = Space(problem, solution.mesh, solution.stations)
+        space = space_of(problem, solution.mesh, solution.stations)
     vectors, cells = np.array([solution.x, *solution.rates]), space.groups[0][0]
-    points = np.hstack([vectors[:, :0], *(vectors[:, ids[0]] for ids, _ in space.point_groups)])
+    points = vectors[:, space.point_ids]
     arrays: dict[str, Any] = {
         "rodfem_format": FORMAT,
         "time": solution.readings.time,
@@ -47,7 +46,7 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
         "material": np.array([flow.growth, flow.travel]),
         "accelerations": flow.accelerations,
         "points": np.hstack(comm.allgather(points)),
-        **({"penalty": solution.penalty.to_array()} if solution.penalty else {}),
+        **({"penalty": solution.settings[PENALTY].to_array()} if problem.machine else {}),
         **fingerprint.field_points(solution, space),
     }
     with on_every_rank(comm):
@@ -90,19 +89,19 @@ def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | 
         stations, flow = Stations(problem), Flow.steady(problem)
         with _reading(name):
             _check_fit(stored, stations, flow)
-        space = Space(problem, mesh, stations)
+        space = space_of(problem, mesh, stations)
         flow = flow.moved(stored["accelerations"], *stored["material"].tolist())
         first_cell, cells = _own_cells(name, mesh, space.groups[0][0].shape[1])
-    point_ids = joined_ids([ids for ids, _ in space.point_groups])
+    point_ids = space.point_ids
     counts = comm.allgather(len(point_ids))
     with _reading(name):
         _require(stored["points"].shape == (len(cells), sum(counts)), "its points do not fit its cells and supports")
     first, vectors = sum(counts[: comm.rank]), np.zeros((len(cells), space.size))
     vectors[:, space.groups[0][0]] = cells
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]
-    vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - problem.machine.scalars :]
-    penalty = Penalty.from_array(stored["penalty"]) if problem.machine else None
-    return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]), penalty)
+    vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - space.layout.scalar_count :]
+    settings = {PENALTY: Penalty.from_array(stored["penalty"])} if problem.machine else {}
+    return Solution(problem, mesh, stations, flow, readings, vectors[0], tuple(vectors[1:]), settings)
 
 
 def _as_stored(problem: Problem, stored: dict[str, Array]) -> Problem:

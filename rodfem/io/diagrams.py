@@ -4,22 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.io.plot import new_axes
-
-if TYPE_CHECKING:
-    from rodfem.results.path import Path
-    from rodfem.results.state import State
+from rodfem.queries.state import RodState
+from rodfem.values.expressions import Parameter
 
 MARKERS = {"fold": "D", "divergence": "s", "flutter": "*", "restabilisation": "o"}
 
 
-def campbell(path: Path, ax: Any) -> Any:
+class Marked(Protocol):
+    """What the diagrams read of an event."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def value(self) -> float: ...
+    @property
+    def frequency(self) -> float: ...
+    @property
+    def state(self) -> Any: ...
+    @property
+    def stable(self) -> bool: ...
+    @property
+    def after(self) -> int: ...
+
+
+class Traced(Protocol):
+    """What they read of a path."""
+
+    parameter: Parameter
+    values: Array
+    eigenvalues: Array
+
+    @property
+    def states(self) -> Sequence[Any]: ...
+    @property
+    def events(self) -> Sequence[Marked]: ...
+    @property
+    def stable(self) -> Array: ...
+
+
+def campbell(path: Traced, ax: Any) -> Any:
     ax = _mode_axes(path, ax)
     for i, roots in enumerate(path.eigenvalues.T):
         ax.plot(path.values, roots.imag, color=f"C{i}")
@@ -31,7 +61,7 @@ def campbell(path: Path, ax: Any) -> Any:
     return ax.figure
 
 
-def root_locus(path: Path, ax: Any) -> Any:
+def root_locus(path: Traced, ax: Any) -> Any:
     ax = _mode_axes(path, ax)
     roots, values = path.eigenvalues, np.broadcast_to(path.values[:, None], path.eigenvalues.shape)
     ax.axvline(0, color="0.3", linewidth=0.8)
@@ -44,12 +74,12 @@ def root_locus(path: Path, ax: Any) -> Any:
     return ax.figure
 
 
-def bifurcation(path: Path, measure: Callable[[State], float] | None, label: str, ax: Any) -> Any:
+def bifurcation(path: Traced, measure: Callable[[Any], float] | None, label: str, ax: Any) -> Any:
     if measure is None:
         s = np.linspace(0, path.states[0].length, 101)
         start, label = path.states[0].position(s), label or "largest displacement"
 
-        def measure(state: State) -> float:
+        def measure(state: RodState, /) -> float:
             return float(np.linalg.norm(state.position(s) - start, axis=1).max())
 
     ax = ax or new_axes()
@@ -68,7 +98,7 @@ def bifurcation(path: Path, measure: Callable[[State], float] | None, label: str
     return ax.figure
 
 
-def _segments(path: Path) -> list[tuple[tuple[float, State], tuple[float, State], bool]]:
+def _segments(path: Traced) -> list[tuple[tuple[float, RodState], tuple[float, RodState], bool]]:
     """From each state or event to the next, with the stability between them."""
     points = [
         (float(i), value, state, stable)
@@ -83,13 +113,13 @@ def _segments(path: Path) -> list[tuple[tuple[float, State], tuple[float, State]
     return segments
 
 
-def _mode_axes(path: Path, ax: Any) -> Any:
+def _mode_axes(path: Traced, ax: Any) -> Any:
     if not path.eigenvalues.size:
         raise InputError("there are no modes to draw, since the model has no mass")
     return ax or new_axes()
 
 
-def _finish(ax: Any, path: Path, places: Sequence[tuple[float, float]] | Array) -> None:
+def _finish(ax: Any, path: Traced, places: Sequence[tuple[float, float]] | Array) -> None:
     shown = {line.get_label() for line in ax.lines}
     for kind, marker in MARKERS.items():
         if points := [place for place, event in zip(places, path.events, strict=True) if event.kind == kind]:

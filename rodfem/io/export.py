@@ -6,40 +6,40 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import explaining
 from rodfem.io import checkpoint, files, plot, solid, vtu
-
-if TYPE_CHECKING:
-    from rodfem.results.state import State
+from rodfem.queries.places import arclengths
+from rodfem.queries.state import RodState, Sampled
 
 FEWEST_ROWS, MOST_PLOTTED = 200, 10_000
 PARTS = (2000, 20_000)  # the fewest and the most cells; between them a part is as long as the piece of a rank
 
 
-def rows(state: State, cells: slice = slice(None)) -> Array:
+def rows(state: RodState, cells: slice = slice(None)) -> Array:
     """Arclengths that show some cells smoothly. A station or a joint has two, just before it and at it."""
     mesh = state.solution.mesh
     first, last, _ = cells.indices(mesh.cells)
     vertices = mesh.vertices[first : last + 1] * state.solution.flow.growth
     parts = max(state.degree, -(-FEWEST_ROWS // mesh.cells))
     even = (vertices[:-1, None] + np.diff(vertices)[:, None] * np.arange(parts) / parts).ravel()
-    jumps = [s for s in state.places if vertices[0] < s <= vertices[-1] and s < state.length]
+    places = state.solution.stations.places * state.solution.flow.growth
+    jumps = [s for s in places if vertices[0] < s <= vertices[-1] and s < state.length]
     return np.sort(np.concatenate([even, np.nextafter(jumps, 0), vertices[-1:]]))
 
 
-def rows_in_parts(state: State) -> Iterator[Array]:
+def rows_in_parts(state: RodState) -> Iterator[Array]:
     """Each part starts where the last has ended. No rank need hold a long rod whole."""
     mesh = state.solution.mesh
     size = min(max(-(-mesh.cells // mesh.pieces), PARTS[0]), PARTS[1])
     return (rows(state, slice(first, first + size)) for first in range(0, mesh.cells, size))
 
 
-def rows_to_plot(state: State) -> Array:
+def rows_to_plot(state: RodState) -> Array:
     cells = state.solution.mesh.cells
     if cells * state.degree <= MOST_PLOTTED:
         return rows(state)
@@ -48,9 +48,9 @@ def rows_to_plot(state: State) -> Array:
     return (low + ranks % 1 * (high - low)) * state.solution.flow.growth
 
 
-def fields(state: State, s: Any) -> dict[str, Array]:
+def fields(state: RodState, s: Any) -> dict[str, Array]:
     contacts = [state.contact(obstacle) for obstacle in state.problem.machine.obstacles]
-    state = state.sampled_at(s)
+    state = Sampled(state.solution, s)
     frame, inertia = state.frame(s), state.inertia(s)
     found = {"position": state.position(s), **{f"d{i + 1}": frame[..., i] for i in range(3)}}
     found |= {"tension": state.tension(s), "force": state.force(s), "moment": state.moment(s)}
@@ -63,8 +63,8 @@ def fields(state: State, s: Any) -> dict[str, Array]:
     return found
 
 
-def table(state: State, s: Any) -> dict[str, Array]:
-    s = rows(state) if s is None else state.arclengths(s).ravel()
+def table(state: RodState, s: Any) -> dict[str, Array]:
+    s = rows(state) if s is None else arclengths(state.solution, s).ravel()
     columns = {"s": s}
     for name, values in fields(state, s).items():
         if values.ndim == 1:
@@ -77,13 +77,13 @@ def table(state: State, s: Any) -> dict[str, Array]:
 
 
 @explaining()
-def save(state: State, path: str | os.PathLike[str]) -> None:
+def save(state: RodState, path: str | os.PathLike[str]) -> None:
     target = files.checked_target(state.problem.comm, path, _WRITERS)
     with files.writing(state.problem.comm, target) as write:
         _WRITERS[target.suffix.lower()](state, write)
 
 
-def _csv(state: State, write: Callable[[files.Writer], None]) -> None:
+def _csv(state: RodState, write: Callable[[files.Writer], None]) -> None:
     for i, s in enumerate(rows_in_parts(state)):
         write(partial(_write_rows, table(state, s), i == 0))
 
@@ -95,19 +95,19 @@ def _write_rows(columns: dict[str, Array], first: bool, path: Path) -> None:
         np.savetxt(file, numbers if first else numbers[1:], fmt="%.17g", delimiter=",", header=header, comments="")
 
 
-def _vtu(state: State, write: Callable[[files.Writer], None]) -> None:
+def _vtu(state: RodState, write: Callable[[files.Writer], None]) -> None:
     grid = vtu.Grid()
     for s in rows_in_parts(state):
         write(partial(solid.add, grid, {"s": s} | fields(state, s), state.outline(s), state.length))
     write(grid.finish)
 
 
-def _picture(state: State, write: Callable[[files.Writer], None]) -> None:
+def _picture(state: RodState, write: Callable[[files.Writer], None]) -> None:
     figure = plot.draw(state, table(state, rows_to_plot(state)), "tension", None, managed=False)
     write(lambda path: figure.savefig(path, dpi=150))
 
 
-def _checkpoint(state: State, write: Callable[[files.Writer], None]) -> None:
+def _checkpoint(state: RodState, write: Callable[[files.Writer], None]) -> None:
     checkpoint.save(state.solution, write)
 
 

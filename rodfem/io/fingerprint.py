@@ -14,7 +14,6 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.fem.mesh import Mesh
-from rodfem.fem.profile import at_sample_points
 from rodfem.fem.space import Space
 from rodfem.fem.terms import values_of
 from rodfem.model.loads import Load
@@ -24,6 +23,7 @@ from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
 from rodfem.model.rod import Rod
 from rodfem.parts.solution import Solution
+from rodfem.polynomials import at_sample_points
 from rodfem.values.expressions import same_places
 from rodfem.values.field import at_positions
 from rodfem.values.quantity import Quantity

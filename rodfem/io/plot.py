@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array, perpendicular
 from rodfem.errors import InputError
-
-if TYPE_CHECKING:
-    from rodfem.queries.contact import Contact
-    from rodfem.results.state import State
+from rodfem.queries.contact import Contact
+from rodfem.queries.state import RodState
 
 
 def new_axes(spatial: bool = False, managed: bool = True) -> Any:
@@ -36,7 +34,7 @@ def label_space(ax: Any, axes: list[int]) -> None:
     ax.set_aspect("equal", adjustable="datalim")
 
 
-def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: bool = True) -> Any:
+def draw(state: RodState, columns: dict[str, Array], color: str, ax: Any, managed: bool = True) -> Any:
     """The rod over its drawn shape, from its table. Collective."""
     from matplotlib.collections import LineCollection
     from mpl_toolkits.mplot3d.art3d import Line3DCollection
@@ -57,8 +55,8 @@ def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: 
     ax.add_collection(line)
     ax.plot(*points[:, axes].T, linewidth=0)  # a collection alone does not set the limits of the axes
     draw_obstacles(state, points, axes, ax)
-    if state.holds:
-        held = state.position([hold.s for hold in state.holds])
+    if holds := state.solution.stations.holds:
+        held = state.position([hold.s * state.solution.flow.growth for hold in holds])
         ax.plot(*held[:, axes].T, "ks", markersize=6, label="support", zorder=4)
     if state.speed:
         places = state.length * np.array([0.2, 0.5, 0.8])
@@ -71,7 +69,7 @@ def draw(state: State, columns: dict[str, Array], color: str, ax: Any, managed: 
     return ax.figure
 
 
-def draw_obstacles(state: State, points: Array, axes: list[int], ax: Any) -> None:
+def draw_obstacles(state: RodState, points: Array, axes: list[int], ax: Any) -> None:
     for obstacle in state.problem.machine.obstacles:
         ax.plot(*_obstacle_lines(state.contact(obstacle), points)[:, axes].T, color="0.3", linewidth=1, zorder=2)
 

@@ -11,9 +11,9 @@ import numpy as np
 from mpi4py import MPI
 
 from rodfem.errors import InputError, on_every_rank
-from rodfem.io import checkpoint, series
+from rodfem.io import checkpoint, export, series
 from rodfem.model.problem import Problem
-from rodfem.results.state import State
+from rodfem.queries.state import RodState
 from rodfem.values.readings import Readings
 
 SAME_END = 1e-6  # of the time; where a run stops depends a little on its ranks and steps
@@ -44,7 +44,7 @@ class Kept:
         self._inherited = reached is not None  # the target is still an earlier run's
         self._lagging: float | None = None  # the last time that was written behind
 
-    def add(self, state: State) -> None:
+    def add(self, state: RodState) -> None:
         self._write(state)
         self._lagging = state.time
         if state.time > self._reached:
@@ -59,7 +59,7 @@ class Kept:
         self._take_over()
         self._reached, self._inherited, self._lagging = self._lagging, False, None
 
-    def _write(self, state: State) -> None:
+    def _write(self, state: RodState) -> None:
         raise NotImplementedError
 
     def _set_aside(self) -> None:
@@ -81,10 +81,10 @@ class KeptCheckpoint(Kept):
         super().__init__(comm, target, reached, foreign)
         self._written = target
 
-    def _write(self, state: State) -> None:
+    def _write(self, state: RodState) -> None:
         leads = state.time > self._reached and not (self._inherited and self.foreign)
         self._written = self._target if leads else behind(self._target)
-        state.save(self._written)
+        export.save(state, self._written)
 
     def _set_aside(self) -> None:
         with on_every_rank(self._comm):
@@ -115,7 +115,7 @@ class KeptSeries(Kept):
         self._series = series.Series(self._comm, place, self._before)
         self._tidy = False
 
-    def _write(self, state: State) -> None:
+    def _write(self, state: RodState) -> None:
         self._series.add(state)
 
     def _set_aside(self) -> None:

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from mpi4py import MPI
 
 from rodfem.errors import on_every_rank
-from rodfem.io import files
-from rodfem.results.state import State
+from rodfem.io import export, files
+from rodfem.queries.state import RodState
 
 COLLECTION = b'<VTKFile type="Collection" version="0.1"><Collection>%b</Collection></VTKFile>'
 
@@ -27,9 +27,9 @@ class Series:
         # As text, since encoding all anew for each frame would outgrow the frames.
         self._entries = [_entry(*frame) for frame in earlier or []]
 
-    def add(self, state: State) -> None:
+    def add(self, state: RodState) -> None:
         name = _frame_name(self.target, len(self._entries))
-        state.save(self.target.parent / name)
+        export.save(state, self.target.parent / name)
         self._entries.append(_entry(state.time, name))
         self._write()
 

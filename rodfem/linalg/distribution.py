@@ -91,5 +91,3 @@ def principal(vectors: Array, distribution: Distribution) -> tuple[Array, Array]
     """The singular values of distributed rows, and the combinations of the rows that have them. Collective."""
     triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
     return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
-
-

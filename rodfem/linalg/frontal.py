@@ -9,7 +9,7 @@ determined. Unknowns that are marked as kept stay in the front, which ends as th
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.fem.compiling import compiled_loop
+from rodfem.jit import compiled_loop
 
 THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a belt sticks to a pulley
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot

@@ -11,7 +11,7 @@ from slepc4py import SLEPc
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
-from rodfem.linalg.solver import calling_back
+from rodfem.linalg.petsc import calling_back
 
 Apply = Callable[[Array], Array]  # on this rank's part of a vector
 LAPACK_ERROR = 76

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.fem.compiling import compiled_loop
+from rodfem.jit import compiled_loop
 
 
 @compiled_loop()
@@ -41,5 +41,3 @@ def combine(matrices: Array, factors: Array, total: Array) -> None:
     first, second, third = factors[0], factors[1], factors[2]
     for k in range(len(total)):
         total[k] = first * matrices[0, k] + second * matrices[1, k] + third * matrices[2, k]
-
-

@@ -1,8 +1,9 @@
 """A user's `petsc_options` in PETSc's database. Each is honoured, or refused by name."""
 
 import ctypes
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,18 @@
 """A block matrix as PETSc's Mat with a KSP, whose default preconditioner is the chain solver."""
 
 import traceback
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from petsc4py import PETSc
+
+from rodfem.algebra import Array
+from rodfem.errors import InputError
+from rodfem.linalg.chain import BlockMatrix, ChainSolver, Refill
+from rodfem.linalg.distribution import Distribution
+from rodfem.linalg.options import Options
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,7 +34,6 @@ def calling_back() -> Iterator[None]:
             if frame.f_globals.get("__name__", "").startswith("rodfem."):
                 frame.clear()
         raise cause from cause.__cause__
-
 
 
 class PetscSystem:

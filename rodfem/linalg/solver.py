@@ -1,6 +1,17 @@
 """The linear solver of every analysis."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
+from petsc4py import PETSc
+
+from rodfem.algebra import Array
+from rodfem.errors import SolveError
+from rodfem.linalg.chain import BlockMatrix, ChainSolver, Refill
+from rodfem.linalg.distribution import Distribution
+from rodfem.linalg.options import Options
+from rodfem.linalg.petsc import PetscSystem
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,15 +1,14 @@
 """Loads: the protocol that every load follows, and the built-in ones."""
 
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ufl
 
 from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
+from rodfem.forms.fields import Fields
 from rodfem.model.place import OnStretch, check_place
 from rodfem.values.checks import Immutable
 from rodfem.values.quantity import Quantity
-
 
 
 class Load:

@@ -5,7 +5,7 @@ from typing import Any
 
 import ufl
 
-from rodfem.algebra import E3, Vector, cross, rate, rotate, unrotate, vector
+from rodfem.algebra import cross, rate, rotate, unrotate
 from rodfem.forms.fields import Fields, d_ds
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.loads import Load

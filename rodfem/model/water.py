@@ -1,15 +1,14 @@
 """What a surrounding fluid does to a rod, besides drag."""
 
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ufl
 
 from rodfem.algebra import Vector, dot
+from rodfem.forms.fields import Fields
 from rodfem.model.loads import Load
 from rodfem.values.checks import Immutable
 from rodfem.values.quantity import Quantity
-
 
 WATERLINE = 1e-3  # of the length: the height over which a rod comes out of the water
 

@@ -6,11 +6,11 @@ from itertools import pairwise, product
 import numpy as np
 
 from rodfem.algebra import Array, unrotate
-from rodfem.core.system import System
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.stations import Hold
-from rodfem.forms.fields import gauss_rule
 from rodfem.model.section import is_isotropic
+from rodfem.parts.line import Line
+from rodfem.polynomials import gauss_rule
 
 OFF_PLANE = 1e-7  # in radians, or over the length
 TAUT = 1e-12  # relative slack that rounding could have made

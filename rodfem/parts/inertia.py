@@ -1,5 +1,17 @@
 """The inertia of a line, and of the fluids and bodies that it carries."""
 
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import ufl
+
+from rodfem.fem.terms import built_in
+from rodfem.forms.inertia import body_inertia, end_flux, rotary_inertia, translational_inertia
+from rodfem.model.matter import Body, InternalFlow
+from rodfem.parts.line import Line
+from rodfem.parts.part import Part
+from rodfem.parts.sites import Effect, Reader, Site, Sites
+
 
 class Mass(NamedTuple):
     """The line's own material at a site, or a fluid or a body."""

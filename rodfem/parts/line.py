@@ -1,6 +1,44 @@
 """What a rod and a string have in common."""
 
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import ufl
+
+from rodfem.algebra import Array, conjugate, product, pure, vector_part
+from rodfem.core.context import NOTHING, Context
+from rodfem.core.scales import Scales
+from rodfem.core.structure import Structure, Waves
+from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.term import Term
+from rodfem.core.unknowns import Role
+from rodfem.errors import on_every_rank
+from rodfem.fem.flow import Flow
+from rodfem.fem.mesh import Layers
+from rodfem.fem.profile import Profile
+from rodfem.fem.sampling import upwinding
+from rodfem.fem.space import STATIONS
+from rodfem.fem.stations import Stations
+from rodfem.fem.terms import built_in
+from rodfem.forms.fields import CellFields, PointFields
+from rodfem.forms.layout import AT_NODES, OF_A_STATION
+from rodfem.forms.motion import Motion
 from rodfem.forms.relaxation import sliding
+from rodfem.forms.stations import station
+from rodfem.model.curve import Curve
+from rodfem.parts.loops import largest_motions
+from rodfem.parts.shares import Shares
+from rodfem.parts.sites import BoundTerm, Effect, Reader, Sites
+from rodfem.parts.transport import LineTransport
+from rodfem.polynomials import gauss_rule, lagrange, legendre_coefficients, lobatto_rule
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium
+from rodfem.values.expressions import along
+from rodfem.values.quantity import Quantity
 
 STRESS_SHARE = 1e-4  # the weight of stresses in a mode, against that of the shape
 
@@ -150,7 +188,10 @@ class Line(Structure):
     def mode_errors(self, vectors: Array, metric: Array) -> Array:
         """From the square of the last Legendre term in each cell."""
         space = self.space
-        shares, last = np.diff(space.mesh.local) / self.rod.length, legendre_coefficients(lobatto_rule(space.degree)[0])[-1]
+        shares, last = (
+            np.diff(space.mesh.local) / self.rod.length,
+            legendre_coefficients(lobatto_rule(space.degree)[0])[-1],
+        )
         errors = np.zeros((len(vectors), len(shares)))
         for name in ("r", "P"):
             index = space.index[name]
@@ -295,12 +336,12 @@ class Line(Structure):
         """From the nodes or the Gauss points to fractions of each cell, indexed (component, point of the rank)."""
         if not nodal:
             values = np.broadcast_to(values, (len(values), *self.space.gauss_points.shape))
-        return (values @ _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)).reshape(len(values), -1)
+        return (values @ _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)).reshape(
+            len(values), -1
+        )
 
 
 @cache
 def _interpolation(degree: int, points: tuple[float, ...], nodal: bool, order: int) -> Array:
     rule = lobatto_rule if nodal else gauss_rule
     return lagrange(rule(degree)[0], np.array(points), order).T
-
-

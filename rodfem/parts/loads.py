@@ -1,5 +1,20 @@
 """Loads that are written in UFL, the user's own among them."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from rodfem.fem.functions.located import Located, LocatedAlong, LocatedAtStation, along_cells
+from rodfem.fem.space import STATIONS
+from rodfem.fem.terms import of_load
+from rodfem.model.loads import Load
+from rodfem.parts.inertia import Mass, masses_of
+from rodfem.parts.line import Line
+from rodfem.parts.part import Part
+from rodfem.parts.sites import Effect, Site
+from rodfem.values.quantity import Quantity
+from rodfem.values.readings import as_read
+
 
 class Loads(Part):
     name = "loads"

@@ -1,5 +1,10 @@
 """A compiled loop over the nodes of a line."""
 
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.jit import compiled_loop
+
 
 @compiled_loop()
 def largest_motions(changes: Array, positions: Array, tangents: Array, frames: Array) -> tuple[float, float, float]:
@@ -20,5 +25,3 @@ def largest_motions(changes: Array, positions: Array, tangents: Array, frames: A
         for unknown in frames:
             turned = max(turned, abs(change[unknown]))
     return (moved, across, turned) if np.isfinite(check) else (np.inf, np.inf, np.inf)
-
-

@@ -1,5 +1,14 @@
 """The neutral motions of a line: whether they are balanced, and their names."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import Scales
+from rodfem.core.structure import NeutralMotions
+from rodfem.errors import InputError
+
 SPIN = 6  # its place in a symmetry
 
 
@@ -54,5 +63,3 @@ class RigidMotions(NeutralMotions):
             return "spin about its centreline"
         verb, vector = ("turn about", symmetry[3:6]) if parts[1] > 1e-3 * parts[0] else ("move along", symmetry[:3])
         return f"{verb} ({', '.join(f'{entry:g}' for entry in (vector / np.linalg.norm(vector)).round(3) + 0)})"
-
-

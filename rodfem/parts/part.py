@@ -1,5 +1,19 @@
 """What a thing that acts on a line can tell the analyses, besides what any component can."""
 
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from rodfem.algebra import Array
+from rodfem.core.component import Component
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.term import Term
+from rodfem.core.unknowns import Kind
+from rodfem.model.problem import Problem
+from rodfem.parts.line import Line, Start
+from rodfem.parts.sites import BoundTerm
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 
 
 class Part(Component):

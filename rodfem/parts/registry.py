@@ -1,5 +1,21 @@
 """The parts that a system is made of. A new one is added here."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from rodfem.core.unknowns import Kind
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.space import Space
+from rodfem.fem.stations import Stations
+from rodfem.model.problem import Problem
+from rodfem.parts.contact.obstacles import Obstacles
+from rodfem.parts.inertia import Inertia
+from rodfem.parts.line import Line
+from rodfem.parts.loads import Loads
+from rodfem.parts.part import Part
+from rodfem.parts.rod.rod import CosseratRod
+from rodfem.parts.supports import Supports
+
 # An entry of a problem's loads goes to the first that takes it. The scalars of the obstacles are the last unknowns.
 PARTS: list[type[Part]] = [Supports, Inertia, Loads, Obstacles]
 

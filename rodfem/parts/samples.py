@@ -1,5 +1,19 @@
 """The properties of a line at the ends and the Gauss points of its cells, where its fields are recovered."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import on_every_rank
+from rodfem.fem.flow import Flow
+from rodfem.fem.mesh import Mesh
+from rodfem.forms.fields import PROPERTIES
+from rodfem.model.rod import Rod
+from rodfem.parts.line import Line
+from rodfem.polynomials import sample_points
+from rodfem.values.expressions import evaluate
+
 
 class Samples(NamedTuple):
     """Attributes:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rodfem.algebra import Array, unrotate
-from rodfem.fem.profile import at_sample_points
+from rodfem.fem.assembly import KernelTerm
 from rodfem.fem.space import Space
-from rodfem.fem.terms import Term
-from rodfem.forms.fields import gauss_rule
+from rodfem.parts.sites import BoundTerm, Site, Sites
+from rodfem.polynomials import at_sample_points, gauss_rule
 
 
 def stress_in_rows(space: Space, rows: Array, lengths: Array, q: Array) -> Array:
@@ -47,7 +47,7 @@ class Shares:
     def at_end(self, end: Site, frames: Callable[[Array], Array], x: Array, slopes: bool) -> dict[str, Array]:
         """For a term there. Its Jacobian lacks how they change, which matters only as much as the square of the
         speed over that of axial waves."""
-        if not end.block.count:
+        if not end.block.size:
             return {}
         cell, point = (0, 0) if end.data["side"] < 0 else (-1, 1)
         return {"share of loads": self.at(frames(x), [x])[:, :, cell, point].reshape(6, 1, 1)}

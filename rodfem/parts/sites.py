@@ -1,5 +1,26 @@
 """The places at which terms act, and their data, which are kept up to date."""
 
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.context import NOTHING, Context
+from rodfem.fem.assembly import Block, KernelAssembly, KernelTerm
+from rodfem.fem.flow import Flow
+from rodfem.fem.sampling import sample
+from rodfem.fem.space import CELLS, STATIONS, SUPPORTS, Space
+from rodfem.fem.stations import Stations
+from rodfem.fem.terms import CompiledTerm
+from rodfem.fem.windows import Piece
+from rodfem.forms.fields import CellFields, Fields, PointFields, shared_fields
+from rodfem.model.problem import Problem
+from rodfem.values.expressions import Parameter
+from rodfem.values.readings import Readings, calls_time, present_readings
+
 type Reader = Callable[[], Mapping[str, Any]]  # gives the data of a term that are not those of its site
 
 

@@ -1,19 +1,26 @@
 """A solved vector of unknowns, with all that gives it meaning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.system import System
-from rodfem.errors import on_every_rank
+from rodfem.core.log import Log, Statistics
+from rodfem.core.task import Task
+from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.flow import Flow
 from rodfem.fem.functions.survey import Alongs, survey_fields
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.profile import Profile
 from rodfem.fem.stations import Stations
+from rodfem.linalg.options import petsc_options_of
 from rodfem.model.problem import Problem
-from rodfem.parts.contact.penalty import Penalty
+from rodfem.parts.registry import scalars_of
+from rodfem.parts.system import LineSystem, Recovered
 from rodfem.values.readings import Readings, reading
 
 MOST_IDLE, MOST_IDLE_CELLS = 2, 1000
@@ -53,6 +60,17 @@ class Solution:
     def adapts(self) -> bool:
         """Whether the user has left the mesh to rodfem."""
         return self.problem.rod.cells is None
+
+    def check_lasts(self, analysis: str) -> None:
+        if self.rates:
+            raise InputError(f"{analysis} needs a steady state, and this one is in motion")
+        if self.flow.accelerations[0]:
+            raise InputError(f"{analysis} needs a state that lasts, and this one has an acceleration")
+
+    @property
+    def scalars(self) -> Array:
+        """The unknowns that are the same all along."""
+        return self.x[len(self.x) - sum(map(len, scalars_of(self.problem).values())) :]
 
     @cached_property
     def recovered(self) -> Recovered:

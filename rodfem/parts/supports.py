@@ -1,6 +1,21 @@
 """Clamps, pins and hinges."""
 
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, cross, product, rotate
+from rodfem.core.context import Context
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.fem.terms import built_in
 from rodfem.forms.stations import support
+from rodfem.parts.line import Line
+from rodfem.parts.part import Part
+from rodfem.parts.sites import Effect
 
 
 class Supports(Part):

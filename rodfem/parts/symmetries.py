@@ -5,17 +5,22 @@ under a spin of its sections; nor, if it is a uniform loop, when the mesh slides
 hold only to the error of the discretisation, so no threshold on the rank of a matrix would find them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from rodfem.algebra import E3, Array, cross, product, pure, rotate
+from rodfem.algebra import Array, cross, product, pure, rotate
 from rodfem.core.scales import Scales
 from rodfem.core.system import System
+from rodfem.core.term import Term
 from rodfem.errors import InputError
-from rodfem.linalg.distribution import Distribution
-from rodfem.model.obstacles import Obstacle, Plane
-from rodfem.model.section import is_isotropic
+from rodfem.linalg.distribution import principal
+from rodfem.model.loads import Load
+from rodfem.parts.line import Line
+from rodfem.parts.neutral import SPIN, RigidMotions
+from rodfem.parts.part import Part
+from rodfem.parts.sites import Effect
 
 BROKEN = 1e-7
 
@@ -139,5 +144,3 @@ class LineSymmetries:
             slide -= dot(motions.vectors, slide * self.metric) @ motions.vectors
             motions.vectors = np.vstack([motions.vectors, slide / np.sqrt(dot(slide, slide * self.metric))])
             motions.symmetries = np.vstack([motions.symmetries, np.zeros(7)])
-
-

@@ -1,7 +1,37 @@
 """A problem on a mesh, as a system of the core."""
 
-from rodfem.core.structure import Signal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.context import NOTHING, Context
+from rodfem.core.scales import Scales
+from rodfem.core.structure import Signal, Symmetries, Waves
+from rodfem.core.system import STIFFNESS, System
+from rodfem.core.task import Task
+from rodfem.core.term import Assembly, Term
+from rodfem.errors import InputError, on_every_rank
+from rodfem.fem.assembly import KernelTerm
+from rodfem.fem.flow import Flow
+from rodfem.fem.memory import check_memory
+from rodfem.fem.mesh import Mesh
+from rodfem.fem.profile import Profile
+from rodfem.fem.space import CELLS, STATIONS, layout_of
+from rodfem.fem.stations import Stations
+from rodfem.forms.layout import OF_A_STATION
+from rodfem.linalg.chain import BlockMatrix
+from rodfem.model.problem import Problem
 from rodfem.parts import admissible
+from rodfem.parts.line import Start
+from rodfem.parts.part import Part
+from rodfem.parts.registry import line_of, parts_of, scalars_of, space_of
+from rodfem.parts.sites import Effect, Sites, context_of
+from rodfem.parts.symmetries import LineSymmetries
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium
+from rodfem.values.readings import present_readings
 
 SUDDEN = 1e-8  # the most that a support may move in a jump, in radians or over the length
 
@@ -55,7 +85,9 @@ class LineSystem(System):
         loads = np.zeros_like(x)
         for term in self.sites.terms(Effect.LOAD):
             loads += np.abs(self.residual(x, only=[term]))
-        kinds = np.array([space.filled({"r": 1, "point_force": 1}), space.filled({"P": 0.5, "point_moment": 1}) / length])
+        kinds = np.array(
+            [space.filled({"r": 1, "point_force": 1}), space.filled({"P": 0.5, "point_moment": 1}) / length]
+        )
         forces, couples = self.distribution.dot(kinds, loads)
         tensions, speeds = zip(*(part.magnitudes() for part in self.parts), strict=True)
         return self.line.scales(x, forces + (imposed or max(tensions)), couples, max(speeds))

@@ -1,5 +1,15 @@
 """The speeds at which material and fluids pass along a line, as a time integrator sees them."""
 
+from functools import cached_property
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.errors import on_every_rank
+from rodfem.fem.flow import Flow
+from rodfem.parts.sites import Sites
+from rodfem.values.readings import calls_time, reading
+
 LARGEST_LOSS = 0.25  # of the length, in one step
 
 

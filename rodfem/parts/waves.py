@@ -1,6 +1,13 @@
 """What the waves along any line have in common."""
 
+from abc import ABC, abstractmethod
 from math import factorial
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, rotate
+from rodfem.parts.line import Line
+from rodfem.polynomials import gauss_rule
 
 
 class LineWaves(ABC):

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rodfem.algebra import Array, cross, dot
+from rodfem.algebra import E3, Array, cross, dot, rotate
 from rodfem.errors import InputError
+from rodfem.fixed import Fixed
 from rodfem.model.obstacles import Obstacle
-from rodfem.parts.contact.contact import Touches
-
-if TYPE_CHECKING:
-    from rodfem.results.state import State
+from rodfem.parts.contact.surfaces import Touches
+from rodfem.parts.solution import Solution
+from rodfem.queries.places import arclengths
 
 # A smoothed friction passes on as much force as a sharp one that starts to slip at this part of its creep.
 SLIPPING = 0.6627
+MOST_TANGENTS = 5000  # in a zone, for its wrap angle; far more than its turns need
 
 
 class Zone(NamedTuple):
@@ -29,7 +30,7 @@ class Zone(NamedTuple):
         return self.end - self.start
 
 
-class Contact:
+class Contact(Fixed):
     """Creating it and its queries are collective, and give every rank the whole answer.
 
     Attributes:
@@ -41,28 +42,26 @@ class Contact:
         zones, stick_zones, slip_zones: Where the rod touches, and where it then sticks and slips.
     """
 
-    def __init__(self, state: State, obstacle: Obstacle, touches: Touches) -> None:
-        self._state, self.obstacle, self.omega, self.displacement = state, obstacle, touches.omega, touches.shift
-        axis, fields, comm = obstacle.unit_axis, touches.fields, state.problem.comm
-        self.axis, self.center, self.radius = (
-            axis,
-            obstacle.center() + touches.shift * obstacle.track,
-            obstacle.radius().item(),
-        )
+    def __init__(self, solution: Solution, obstacle: Obstacle, touches: Touches) -> None:
+        self._solution, self._length = solution, solution.flow.length
+        self._vertices = solution.mesh.vertices * solution.flow.growth
+        self.obstacle, self.omega, self.displacement = obstacle, touches.omega, touches.shift
+        self.axis, self.radius = obstacle.unit_axis, obstacle.radius().item()
+        self.center = obstacle.center() + touches.shift * obstacle.track
+
+        axis, fields, comm = obstacle.unit_axis, touches.fields, solution.problem.comm
         forces = fields.pressure * fields.normal + fields.friction
         densities = [*forces, dot(axis, cross(fields.arm, forces)), dot(fields.friction, fields.slip)]
         *force, self.torque, self.power_loss = -comm.allreduce(np.sum(densities, axis=1) @ touches.weights)
-        self.force, self.penetration = (
-            np.array(force),
-            max(comm.allgather(0.0 - fields.gap[fields.pressure > 0].min(initial=0))),
-        )
+        self.force = np.array(force)
+        self.penetration = max(comm.allgather(0.0 - fields.gap[fields.pressure > 0].min(initial=0)))
 
         pressure = fields.pressure.sum(axis=0)
         nearest = np.take_along_axis(np.vstack([fields.gap[None], fields.slip]), fields.gap.argmin(0)[None, None], 1)
         rows = np.vstack([touches.s, touches.weights, pressure, nearest[:, 0], fields.friction.sum(axis=1)])
         rows = np.hstack(comm.allgather(rows))
         (self._s, self._weights, self._pressure, self._gap), self._slip, self._friction = np.split(rows, [4, 7])
-        self._period = state.length if state.problem.rod.closed else None
+        self._period = self._length if solution.problem.rod.closed else None
         self.zones = self._find_zones()
         self.wrap_angle = self._wrap_angle()
         level = np.linalg.norm(self._slip, axis=0) - SLIPPING * touches.creep if touches.friction else 1 + 0 * self._s
@@ -87,7 +86,7 @@ class Contact:
     @property
     def touchdown(self) -> float:
         """The arclength at which the rod first comes to touch; if it starts in touch, that at which it leaves."""
-        edges = [s for zone in self.zones for s in zone if self._period or 0 < s < self._state.length]
+        edges = [s for zone in self.zones for s in zone if self._period or 0 < s < self._length]
         if not edges:
             raise InputError(
                 f"there is no touchdown: the rod touches {self.obstacle} {'all along' if self.zones else 'nowhere'}"
@@ -97,22 +96,23 @@ class Contact:
     def _wrap_angle(self) -> float:
         total = 0.0
         for zone in self.zones:
-            tangents = self._state.frame(np.linspace(*zone, min(len(self._s), 5000) + 2))[:, :, 2]
+            s = arclengths(self._solution, np.linspace(*zone, min(len(self._s), MOST_TANGENTS) + 2))
+            tangents = rotate(self._solution.profile.at(s, ["q"])[0], E3).T
             tangents -= np.outer(tangents @ self.axis, self.axis)
             sines, cosines = np.cross(tangents[:-1], tangents[1:]) @ self.axis, dot(tangents[:-1].T, tangents[1:].T)
             total += abs(np.arctan2(sines, cosines).sum())
         return total
 
     def _at(self, s: Any, values: Array) -> Array:
-        return np.interp(self._state.arclengths(s), self._s, values, period=self._period)
+        return np.interp(arclengths(self._solution, s), self._s, values, period=self._period)
 
     def _find_zones(self) -> list[Zone]:
-        length, per_cell = self._state.length, len(self._s) // (len(self._state.vertices) - 1)
+        length, per_cell = self._length, len(self._s) // (len(self._vertices) - 1)
         touching = (self._pressure > 0).reshape(-1, per_cell).any(axis=1)
         if not touching.any() or (self._pressure > 0).all():
             return [Zone(0.0, length)] * int(touching.any())
         first = int(touching.argmin()) if self._period else 0  # so that no zone crosses the ends of the arrays
-        vertices = np.append(self._state.vertices[first:-1], self._state.vertices[: first + 1] + length)
+        vertices = np.append(self._vertices[first:-1], self._vertices[: first + 1] + length)
         points = np.roll([self._s, self._weights, self._pressure], -first * per_cell, axis=1)
         points[0, points.shape[1] - first * per_cell :] += length
         bounds = np.flatnonzero(np.diff(np.roll(touching, -first), prepend=False, append=False)).reshape(-1, 2)
@@ -130,7 +130,7 @@ class Contact:
 
     def _within_zones(self, level: Array) -> list[Zone]:
         """The parts of the zones in which a level is positive."""
-        found, around = [], np.append(self._s, self._s + self._state.length)
+        found, around = [], np.append(self._s, self._s + self._length)
         for zone in self.zones:
             s = np.concatenate([[zone.start], around[(around > zone.start) & (around < zone.end)], [zone.end]])
             # The rod just outside a zone is not gripped, so the ends take the level from inside.

@@ -8,7 +8,7 @@ import numpy as np
 
 from rodfem.algebra import Array, cross, dot, rotate
 from rodfem.fem.profile import Profile
-from rodfem.forms.fields import lobatto_rule
+from rodfem.polynomials import lobatto_rule
 
 OVERLAP = 0.1  # of the thickness; parts that overlap by less only touch
 RETURNING = 1.001 * np.pi  # a rod cannot come back to itself before it has turned by half a turn

@@ -7,9 +7,9 @@ import dolfinx
 import numpy as np
 
 from rodfem.algebra import rotate
-from rodfem.fem.assembly import interval_mesh
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.profile import Profile
+from rodfem.fem.windows import interval_mesh
 from rodfem.forms.fields import gauss_element, nodal_element
 from rodfem.queries.sharing import Holder, shared
 

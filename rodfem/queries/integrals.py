@@ -8,12 +8,12 @@ import numpy as np
 from rodfem.algebra import Array, cross, dot, rotate
 from rodfem.fem.flow import Flow
 from rodfem.fem.profile import Profile
-from rodfem.forms.fields import gauss_rule
 from rodfem.parts.solution import Solution
+from rodfem.polynomials import gauss_rule
 from rodfem.values.readings import reading
 
 MOTION = ("r", "q", "rhoA", "J", "V", "Omega", "stretch")
-type Fields = dict[str, Array]
+type ByName = dict[str, Array]
 
 
 class Matter(NamedTuple):
@@ -43,7 +43,7 @@ def momenta(profile: Profile, solution: Solution) -> Array:
 def energies(profile: Profile, solution: Solution) -> Array:
     """The stored and the kinetic energy, and the rate of viscous dissipation."""
 
-    def densities(fields: Fields) -> Array:
+    def densities(fields: ByName) -> Array:
         kinetic = sum(matter.kinetic_energy() for matter in _along(fields, solution.flow))
         return np.vstack([fields["stored"], kinetic, fields["dissipation"]])
 
@@ -62,7 +62,7 @@ def energy_flux(profile: Profile, flow: Flow) -> float:
     return float(carried[0] - carried[1])
 
 
-def _integrate(profile: Profile, density: Callable[[Fields], Array], *names: str) -> Array:
+def _integrate(profile: Profile, density: Callable[[ByName], Array], *names: str) -> Array:
     """By the Gauss rule of the forms, in which the discrete balance laws hold."""
     mesh, (points, weights) = profile.mesh, gauss_rule(profile.mesh.degree)
     cells = np.repeat(np.arange(mesh.first, mesh.last), len(points))
@@ -70,7 +70,7 @@ def _integrate(profile: Profile, density: Callable[[Fields], Array], *names: str
     return mesh.comm.allreduce(values @ np.outer(np.diff(mesh.local), weights).ravel())
 
 
-def _along(fields: Fields, flow: Flow) -> Iterator[Matter]:
+def _along(fields: ByName, flow: Flow) -> Iterator[Matter]:
     """The rod's own material, and then each fluid."""
     wall = Matter(*(fields[name] for name in ("r", "q", "rhoA", "J", "V", "Omega")))
     yield wall

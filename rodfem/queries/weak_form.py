@@ -12,9 +12,9 @@ import ufl
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
+from rodfem.fem.space import CELLS
 from rodfem.forms.contact import rule_metadata
-from rodfem.forms.fields import DOMAIN, CellFields, Fields
-from rodfem.parts.line import CELLS
+from rodfem.forms.fields import DOMAIN, Fields
 from rodfem.parts.solution import Solution
 from rodfem.queries.functions import dolfinx_mesh, dolfinx_space
 from rodfem.queries.sharing import Holder, shared
@@ -62,9 +62,9 @@ class _Forms:
     def __init__(self, solution: Solution, mesh: Any, identity: object) -> None:
         self.mesh, self._chain = mesh, solution.mesh
         self._cells = np.array(mesh.topology.original_cell_index, dtype=int) - solution.mesh.first
-        with solution.revived(dynamic=bool(solution.rates)) as (system, _):
-            self._fields = system.cell_fields
-            self._data, ids = dict(system.data), system.space.groups[CELLS][0][self._cells]
+        with solution.revived(dynamic=bool(solution.rates)) as system:
+            self._fields = system.sites.cells.fields(system.sites.dynamic)
+            self._data, ids = dict(system.line.data), system.space.groups[CELLS][0][self._cells]
             self.space = dolfinx_space(self._chain, mesh, self._fields.z.ufl_element())
 
             def unknown(name: str, x: Array | None) -> Any:
@@ -78,12 +78,11 @@ class _Forms:
                 for name, x in zip_longest(("z", "z_t", "z_tt"), (solution.x, *solution.rates))
             }
             self.terms: dict[Any, Any] = {}
-            for term in system.terms:
-                if term in system.located:
-                    term.update(system.located[term].read(solution.x, slopes=True))
-                if isinstance(term.compiled.fields, CellFields):
+            system.read_state(solution.x, slopes=True)
+            for term in system.sites.cells.terms:
+                if term in system.terms:
                     form = self._bound(term.compiled.form, term.compiled.fields, {**term.data, "weight": 1.0})
-                    key = system.sources.get(term) or term.compiled.name
+                    key = term.source or term.compiled.name
                     self.terms[key] = self.terms[key] + form if key in self.terms else form
         self.residual = sum(self.terms.values())
 

@@ -7,16 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from rodfem.adaptive.modes import FoundModes
+from rodfem.adaptive.verdict import growing_roots
 from rodfem.algebra import Array, conjugate, dot, product, vector_part
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.profile import Profile
 from rodfem.fem.space import Space
+from rodfem.fixed import Fixed
 from rodfem.io import animation
+from rodfem.queries.places import arclengths
 from rodfem.results.state import State
 from rodfem.values.checks import real, whole
 
+PURE_TWIST = 1e-6  # displacement over length, for each radian, that is no more than the error of a mode
 
-class Modes:
+
+class Modes(Fixed):
     """Mode `i` moves the rod by the real part of `shape(i, s) exp(eigenvalues[i] t)`.
 
     Attributes:
@@ -26,22 +32,22 @@ class Modes:
         state: The steady state, on a finer mesh if the modes needed one.
     """
 
-    error = 0.0
-
-    def __init__(self, state: State, space: Space, roots: tuple[Array, Array], count: int, neutral: list[str]) -> None:
-        self.state, self._judged, self.neutral = state, state, neutral
-        # These go on past the count to the end of a repeated root, which a sensitivity needs whole.
-        self.all_eigenvalues, self.all_vectors = roots
-        self.eigenvalues = self.all_eigenvalues[:count].copy()
-        x = state.solution.x
-        self._vectors = [_normalised(space, x, vector) for vector in self.all_vectors[:count]]
-        fields = [{"P": space.get(x, "P"), "r": space.get(v, "r"), "dP": space.get(v, "P")} for v in self._vectors]
-        self._profiles = [Profile(space.rod, space.mesh, np.zeros(3), nodal) for nodal in fields]
-
-    def take_verdict_from(self, state: State) -> None:
-        """That of the state as it was given, since the mesh of these modes depends on which were asked for."""
-        self._judged = state
-        if state.problem.comm.size > 1:  # scripts print these on one rank, which must not wait for the others
+    def __init__(self, given: State, found: FoundModes) -> None:
+        """The verdict is that of the state as it was `given`, since the mesh of the modes depends on which they are."""
+        self._judged, self.roots = given, found.roots
+        self.state = given if found.solution is given.solution else State(found.solution)
+        self.eigenvalues, self.neutral, self.error = found.eigenvalues, found.neutral, found.error
+        self._vectors: list[Array] = []
+        self._profiles: list[Profile] = []
+        space = found.space
+        for vector, (P, dP) in zip(found.roots.vectors, found.turnings, strict=False):
+            r = space.get(vector, "r")
+            factor = _normalising(space, r, _spin(P, dP))
+            self._vectors.append(factor * vector)
+            self._profiles.append(
+                Profile(space.rod, space.mesh, np.zeros(3), {"P": P, "r": factor * r, "dP": factor * dP})
+            )
+        if given.problem.comm.size > 1:  # scripts print these on one rank, which must not wait for the others
             self.growing  # noqa: B018
 
     @property
@@ -52,9 +58,7 @@ class Modes:
     @cached_property
     def growing(self) -> Array:
         """All eigenvalues with a positive real part, also beyond the listed ones."""
-        from rodfem.adaptive.verdict import growing_roots  # analyses import the results, so this one waits until now
-
-        return growing_roots(self._judged)
+        return np.zeros(0, complex) if self.stable else growing_roots(self._judged.solution)
 
     def __len__(self) -> int:
         return len(self.eigenvalues)
@@ -85,11 +89,13 @@ class Modes:
         vector = real(amplitude, "amplitude") * self._vectors[self._number(i)]
         solution, rate = self.state.solution, self.eigenvalues[i] * vector
         moved = replace(solution, x=solution.x + vector.real, rates=(rate.real, (self.eigenvalues[i] * rate).real))
-        return State(moved, self.state.statistics)
+        return State(moved)
 
     def animate(self, i: int, path: str | os.PathLike[str] | None = None) -> Any:
         """One period of a mode as a Matplotlib animation, which is also written to a `.gif` path. Collective."""
-        return animation.animate_mode(self, i, path)
+        ratio = self.damping_ratios[self._number(i)].round(6) + 0
+        title = f"mode {i}: frequency {self.frequencies[i]:.5g}, damping ratio {ratio:.3g}"
+        return animation.animate_mode(self.state, lambda s: (self.shape(i, s), self.rotation(i, s)), title, path)
 
     def _number(self, i: int) -> int:
         with on_every_rank(self.state.problem.comm):
@@ -98,7 +104,7 @@ class Modes:
             return whole(i, "the number of a mode", -len(self), len(self) - 1)
 
     def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
-        return self._profiles[self._number(i)].at(self.state.arclengths(s), names)
+        return self._profiles[self._number(i)].at(arclengths(self.state.solution, s), names)
 
     def __repr__(self) -> str:
         return f"<Modes of frequencies {self.frequencies}>"
@@ -108,12 +114,14 @@ def _spin(P: Array, dP: Array) -> Array:
     return 2 * vector_part(product(dP, conjugate(P))) / dot(P, P)
 
 
-def _normalised(space: Space, x: Array, vector: Array) -> Array:
+def _normalising(space: Space, displacements: Array, rotations: Array) -> complex:
+    """The factor that gives the largest motion at a node the size 1, and makes its largest component real."""
     peaks = []
-    for motion in (space.get(vector, "r"), _spin(space.get(x, "P"), space.get(vector, "P"))):
+    for motion in (displacements, rotations):
         nodes = motion.reshape(3, -1).T
         mine = nodes[np.linalg.norm(nodes, axis=1).argmax()] if len(nodes) else np.zeros(3)
         peaks.append(max(space.mesh.comm.allgather(mine), key=np.linalg.norm))
-    twists = np.linalg.norm(peaks[0]) < 1e-6 * space.rod.length * np.linalg.norm(peaks[1])
-    peak = peaks[int(twists)]
-    return vector * np.exp(-1j * np.angle(peak[np.abs(peak).argmax()])) / np.linalg.norm(peak)
+    moved, turned = peaks
+    only_twists = np.linalg.norm(moved) < PURE_TWIST * space.rod.length * np.linalg.norm(turned)
+    peak = turned if only_twists else moved
+    return complex(np.exp(-1j * np.angle(peak[np.abs(peak).argmax()])) / np.linalg.norm(peak))

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.fixed import Fixed
 from rodfem.io import diagrams
+from rodfem.parts.solution import Solution
 from rodfem.results.state import State
 from rodfem.values.expressions import Parameter
+
+SAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Event:
         return f"{self.kind} at {self.value:.8g}" + (f" (frequency {self.frequency:.8g})" if self.frequency else "")
 
 
-class Path:
+class Path(Fixed):
     """Attributes:
     states, values: For each point its state, and the value of the parameter.
     eigenvalues: Indexed (point, mode). A column stays with its mode through crossings; NaN if that is lost.
@@ -65,14 +69,9 @@ class Path:
         return self.eigenvalues.imag.copy()
 
     @property
-    def samples(self) -> list[State]:
-        """Some states from all along the path, and those of its events."""
-        return [*self.states[:: -(1 + len(self.states) // 8)], *(event.state for event in self.events)]
-
-    @property
     def error(self) -> float:
-        """The largest estimated error of the `samples`. Collective."""
-        return max(state.error for state in self.samples)
+        """The largest estimated error of some states from all along it, and of those of its events. Collective."""
+        return max(sample.error for sample in samples_of(self))
 
     def plot_campbell(self, ax: Any = None) -> Any:
         """The frequencies against the parameter. Returns the Matplotlib figure."""
@@ -91,3 +90,10 @@ class Path:
 
     def __repr__(self) -> str:
         return f"<Path of {len(self.states)} states to {self.parameter.name} = {self.values[-1]:g}: {self.events}>"
+
+
+def samples_of(path: Path) -> list[Solution]:
+    """By which its mesh is judged: the last state, some before it, and those of the events."""
+    states = path.states
+    chosen = [*states[:: -(1 + len(states) // SAMPLES)], *(event.state for event in path.events)]
+    return [state.solution for state in chosen]

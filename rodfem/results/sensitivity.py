@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.fixed import Fixed
 from rodfem.results.state import State
 
 QUERIES = (
@@ -24,7 +25,7 @@ QUERIES = (
 )
 
 
-class StateSensitivity:
+class StateSensitivity(Fixed):
     """Has the queries of a `State`, such as `position` and `reaction`, and answers each with its derivative."""
 
     def __init__(self, before: State, after: State, width: float) -> None:
@@ -43,7 +44,7 @@ class StateSensitivity:
 
 
 @dataclass(frozen=True)
-class ModeSensitivity:
+class ModeSensitivity(Fixed):
     """The derivatives of the eigenvalues. Those of a repeated root are for an increase of the parameter."""
 
     eigenvalues: Array

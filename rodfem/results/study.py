@@ -7,13 +7,14 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
+from rodfem.fixed import Fixed
 from rodfem.io import files, plot
 from rodfem.model.problem import default_comm
 
 FORMATS = {".txt": "text", ".csv": "csv", ".tex": "latex"}
 
 
-class Study:
+class Study(Fixed):
     """Attributes:
     settings, results: What `run` was given, and what it returned.
     errors: The largest absolute difference of each result from the `limit`, exact or extrapolated.

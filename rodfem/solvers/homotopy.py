@@ -1,5 +1,10 @@
 """The one loop that goes along a family of problems, in steps that shrink where they fail."""
 
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from rodfem.core.log import Log
+
 
 class Outcome(NamedTuple):
     """Where a homotopy stands after an attempt, and the step to try from there."""
@@ -46,10 +51,8 @@ def drive(homotopy: Homotopy, log: Log, at: float = 0.0, step: float = 1.0) -> N
     while not homotopy.has_arrived(at):
         log.begin(homotopy.name)
         step = homotopy.limited(at, step)
-        if step > homotopy.shortest(at):
-            outcome = homotopy.attempt(at, homotopy.aim(at, step))
-        else:
-            outcome = homotopy.escape(at)
+        is_stuck = not step > homotopy.shortest(at)
+        outcome = homotopy.escape(at) if is_stuck else homotopy.attempt(at, homotopy.aim(at, step))
         if outcome.at != at:
             log.steps += 1
         at, step = outcome

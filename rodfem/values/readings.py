@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rodfem.errors import explained
 
-if TYPE_CHECKING:
-    from rodfem.values.expressions import Parameter, Shape, Signal
 
-
-class Readings(dict["Parameter", float]):
+class Readings(dict[Any, float]):
     """The values of the parameters, and the time.
 
     Attributes:
@@ -25,9 +22,9 @@ class Readings(dict["Parameter", float]):
 
     time = 0.0
     snapshot: Mapping[int, Any] = {}
-    functions: set[Signal] | None = None
-    shapes: dict[Shape, int] | None = None
-    used: set[Parameter] | None = None
+    functions: set[Any] | None = None
+    shapes: dict[Any, int] | None = None
+    used: set[Any] | None = None
 
     def copy(self) -> Readings:
         readings = Readings(self)

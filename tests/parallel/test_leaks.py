@@ -10,7 +10,7 @@ from petsc4py import PETSc
 
 import rodfem as rf
 from rodfem.core.system import System
-from rodfem.linalg.solver import Operator
+from rodfem.linalg.solver import LinearSolver
 from rodfem.parts import solution
 
 LOAD = rf.Parameter(1.0)
@@ -56,7 +56,7 @@ def alive():
     solution._idle.clear()  # the last two systems are kept on purpose
     gc.collect()
     objects = gc.get_objects()
-    solvers = sum(issubclass(type(item), System | Operator) for item in objects)
+    solvers = sum(issubclass(type(item), System | LinearSolver) for item in objects)
     return solvers, sum(issubclass(type(item), PETSc.Object) and bool(item.handle) for item in objects)
 
 

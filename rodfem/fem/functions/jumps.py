@@ -11,8 +11,7 @@ from functools import cache
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.fem.profile import lagrange, sample_points
-from rodfem.forms.fields import gauss_rule
+from rodfem.polynomials import gauss_rule, lagrange, sample_points
 
 # From cells, and fractions of each as rows, to values that are indexed (component, cell, fraction).
 CellSampler = Callable[[Array, Array], Array]

@@ -9,9 +9,8 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.errors import on_every_rank
 from rodfem.fem.functions.jumps import arclengths, points_to_sample, with_jumps
-from rodfem.fem.profile import lagrange
 from rodfem.fem.space import Space
-from rodfem.forms.fields import lobatto_rule
+from rodfem.polynomials import lagrange, lobatto_rule
 from rodfem.values.field import at_positions
 from rodfem.values.quantity import Quantity
 

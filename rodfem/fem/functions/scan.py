@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 from rodfem.algebra import Array
 from rodfem.fem.functions.jumps import arclengths, points_to_sample, with_jumps
 from rodfem.fem.mesh import BESIDE_BREAK, merge
-from rodfem.forms.fields import gauss_rule
+from rodfem.polynomials import gauss_rule
 from rodfem.values.breaks import STEPS, Sampler, find_breaks, scan_points
 
 RIGID = 1e6  # times the largest finite value; it stands for an infinite stiffness

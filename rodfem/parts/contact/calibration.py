@@ -7,12 +7,13 @@ import numpy as np
 
 from rodfem.algebra import Array, dot
 from rodfem.core.scales import Scales
-from rodfem.core.system import System
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.flow import Flow
+from rodfem.forms.material import Material
 from rodfem.model.machine import from_axis
-from rodfem.parts.contact.contact import Touches
 from rodfem.parts.contact.penalty import Penalty
+from rodfem.parts.contact.surfaces import Surfaces
+from rodfem.parts.line import Line
 from rodfem.values.readings import present_readings, reading
 
 FIRST_DEPTH = 0.01  # of a pulley's radius, or of the rod's length

@@ -1,6 +1,24 @@
 """The steady state of a line on obstacles. It settles on soft ones without friction, and then they harden."""
 
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.task import Task
+from rodfem.core.unknowns import Role
+from rodfem.errors import SolveError
 from rodfem.parts.contact import calibration
+from rodfem.parts.contact.penalty import PENALTY, Penalty, engage
+from rodfem.parts.contact.surfaces import Surfaces
+from rodfem.parts.contact.traction import Traction, roll_along
+from rodfem.parts.line import Origin, Start
+from rodfem.solvers.homotopy import Homotopy, Outcome, drive
+from rodfem.solvers.nonlinear.buckling import Buckling
+from rodfem.solvers.nonlinear.controls import DampedNewton
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium, by_creeping
+from rodfem.solvers.nonlinear.gauged import Gauged
 
 ON_THE_WAY = 1e-3  # the tolerance of the stages before the last
 TIGHTEST = 1e-9  # the tolerance of the last, at most; the kinks leave no more digits
@@ -142,7 +160,8 @@ class PenaltyMethod:
     def failure(self, what: str) -> SolveError:
         return SolveError(
             f"no steady state on the obstacles was found: the {self._line.name} does not {what}. If it has one, it "
-            "needs a drawing or a guess nearer to it, or more cells. A belt may also run off flat pulleys that are askew"
+            "needs a drawing or a guess nearer to it, or more cells. "
+            "A belt may also run off flat pulleys that are askew"
         )
 
 

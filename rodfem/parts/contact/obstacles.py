@@ -1,6 +1,16 @@
 """The obstacles of a problem as a part."""
 
+from rodfem.algebra import Array
+from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.parts.admissible import check_travel
 from rodfem.parts.contact import calibration
+from rodfem.parts.contact.equilibrium import PenaltyMethod
+from rodfem.parts.contact.penalty import engage
+from rodfem.parts.contact.surfaces import Surfaces
+from rodfem.parts.contact.traction import roll_along
+from rodfem.parts.line import Start
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 
 
 class Obstacles(Surfaces):

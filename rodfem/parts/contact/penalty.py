@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rodfem.algebra import Array
-
+from rodfem.core.system import System
 
 PENALTY = "penalty"  # its name among the settings of a context
 

@@ -1,24 +1,30 @@
 """The terms of a system's obstacles, their data, and what they amount to at a state."""
 
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rodfem.algebra import E3, Array, dot, product, rate, rotate
-from rodfem.errors import on_every_rank
-from rodfem.fem.profile import lagrange
-from rodfem.fem.terms import Term
-from rodfem.forms.contact import VECTORS, Motion, Touch, contact, contact_rule, machine, touch
-from rodfem.forms.fields import gauss_rule, lobatto_rule
+from rodfem.algebra import E3, Array, cross, dot, rotate
+from rodfem.core.component import Resolution
+from rodfem.core.context import Context
+from rodfem.core.scales import Scales
+from rodfem.core.term import Term
+from rodfem.core.unknowns import PLAIN_NUMBER, Kind, Role, Unit
+from rodfem.fem.terms import built_in
+from rodfem.forms.contact import VECTORS, Drive, Touch, contact, contact_rule, machine, touch
 from rodfem.model.machine import from_axis
-from rodfem.model.obstacles import Obstacle
-from rodfem.parts.contact.penalty import Penalty
+from rodfem.model.obstacles import Obstacle, Plane
+from rodfem.model.problem import Problem
+from rodfem.parts.contact.penalty import PENALTY, Penalty
+from rodfem.parts.line import Line
+from rodfem.parts.part import Part
+from rodfem.parts.sites import BoundTerm, Effect
 from rodfem.values.expressions import evaluate
+
 
 @dataclass
 class Touches:
@@ -212,8 +218,7 @@ class Surfaces(Part):
             radius = pulley.radius().item()
             # Traces of inertia and drag give a speed to a pulley that slips, or that the rod has left.
             rim = (
-                pulley.inertia().item() / radius**2
-                + 1e-6 * (self.line.heaviest or 1e-3 * tension / speed**2) * length
+                pulley.inertia().item() / radius**2 + 1e-6 * (self.line.heaviest or 1e-3 * tension / speed**2) * length
             )
             (mass if self._sticking else damping)[i] = rim
             stiffness[i] = brake + 1e-12 * tension / (length if self._sticking else speed)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from rodfem.algebra import Array, cross, dot
-from rodfem.core.system import System
 from rodfem.errors import GrossSlip
 from rodfem.model.obstacles import Pulley
-from rodfem.parts.contact.contact import Touches
+from rodfem.parts.contact.surfaces import Surfaces, Touches
 
 FULL = 0.9995  # the part of its friction that a pulley uses when nothing sticks to it
 
@@ -68,6 +67,8 @@ def roll_along(contacts: Surfaces, x: Array) -> Array:
         rim = cross(pulley.unit_axis, fields.arm) / pulley.radius().item()
         # The slip is linear in the scalar. The belt's speed adds to it along the belt, and a spin takes from it.
         rates = dot(fields.travel, rim) if i == 0 else -dot(rim, rim)
-        slip, rate = contacts.line.distribution.sum(np.array([(f * loads).sum() for f in (dot(fields.slip, rim), rates)]))
+        slip, rate = contacts.line.distribution.sum(
+            np.array([(f * loads).sum() for f in (dot(fields.slip, rim), rates)])
+        )
         contacts.own(x)[i] -= slip / rate if rate else 0.0
     return x

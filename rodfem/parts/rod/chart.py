@@ -1,5 +1,16 @@
 """Coordinates in which the frames of a rod, and the forces that go with them, take good steps."""
 
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, about_d3, conjugate, product, pure, rotate, unrotate, vector
+from rodfem.core.chart import Chart
+from rodfem.fem.space import Space
+from rodfem.parts.rod.loops import linearise_forces, turn, turn_forces, turns_since
+from rodfem.polynomials import at_sample_points, gauss_rule, lagrange, lobatto_rule
+
 
 class RodChart(Chart):
     """Args:

@@ -1,6 +1,10 @@
 """Compiled loops over the nodes of a rod."""
 
+import numpy as np
 from numba import njit
+
+from rodfem.algebra import Array
+from rodfem.jit import compiled_loop
 
 type Quaternion = tuple[float, float, float, float]
 

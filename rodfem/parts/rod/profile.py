@@ -1,5 +1,13 @@
 """The recovered fields of a rod, and the error that they show."""
 
+from functools import cached_property
+
+import numpy as np
+
+from rodfem.algebra import Array, dot, product, rotate
+from rodfem.fem.profile import Profile, error_rules
+from rodfem.fem.tips import tips
+
 # The error of a smooth cell has nearly vanished again at its ends. Where the rod is not smooth, it is passed on.
 ON_A_SPLINE = 4  # the knots in a cell do that, and it adds up from cell to cell
 AT_A_TIP = 10  # the equations are singular where the section runs out, and the residual does not show at that end

@@ -5,20 +5,22 @@ At the ends of a cell, the cell's own residual gives the resultants to order 2p.
 both has the order p + 1 everywhere.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
 from rodfem.algebra import Array, conjugate, product, rate, rotate, unrotate, vector_part
 from rodfem.core.system import System
-from rodfem.errors import on_every_rank
-from rodfem.fem.profile import Profile, at_sample_points, sample_points
+from rodfem.fem.profile import Profile
+from rodfem.fem.space import CELLS
 from rodfem.fem.tips import settle_tips
-from rodfem.forms.fields import AT_NODES, PROPERTIES, count, layout
-from rodfem.forms.material import strains, torque_ratio
-from rodfem.parts.line import CELLS
+from rodfem.forms.material import Material
+from rodfem.forms.viscosity import viscous_stress
+from rodfem.parts.line import Line
+from rodfem.parts.rod.profile import RodProfile
+from rodfem.parts.samples import Samples
 from rodfem.parts.shares import stress_in_rows
-from rodfem.values.expressions import evaluate
+from rodfem.polynomials import at_sample_points
 
 
 def recover(system: System, line: Line, x: Array, *rates: Array) -> Profile:

@@ -1,10 +1,39 @@
 """The Cosserat rod as a component."""
 
-from rodfem.forms.elasticity import elasticity
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from rodfem.algebra import E3, Array, product, pure, rate, rotate
+from rodfem.core.chart import Chart
+from rodfem.core.scales import LIMP, Scales
+from rodfem.core.structure import Waves
+from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.term import Term
+from rodfem.fem.mesh import Layers
+from rodfem.fem.profile import Profile
+from rodfem.fem.stations import Stations
+from rodfem.forms.elasticity import elasticity, unit_quaternions
+from rodfem.forms.fields import CellFields, PointFields
+from rodfem.forms.material import Material
+from rodfem.forms.motion import Motion
 from rodfem.forms.relaxation import sliding, turning
 from rodfem.forms.viscosity import viscosity
-from rodfem.parts.rod import layers, recovery, start as first_values
+from rodfem.model.curve import Curve
+from rodfem.model.section import is_isotropic
+from rodfem.parts.admissible import starts_taut
+from rodfem.parts.line import Line, Origin, Start, Stiffnesses
+from rodfem.parts.rod import layers, recovery
+from rodfem.parts.rod import start as first_values
+from rodfem.parts.rod.chart import RodChart
+from rodfem.parts.rod.waves import RodWaves
+from rodfem.parts.rod.winding import check_winding
+from rodfem.parts.sites import Sites
+from rodfem.polynomials import at_sample_points
 from rodfem.solvers.nonlinear import equilibrium
+from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 
 NEAR_TIP = 0.25  # of the length; what runs out to a point has no stiffness, but carries next to nothing
 EULER = 30  # of EI/L²; a larger compression can buckle a part of the rod alone
@@ -132,7 +161,11 @@ class CosseratRod(Line):
         return self.agreed(slide)
 
     def motion_at(self, points: Array, x: Array, w: Array) -> Motion:
-        space, nodal, inner = self.space, partial(self.interpolated, points, nodal=True), partial(self.interpolated, points, nodal=False)
+        space, nodal, inner = (
+            self.space,
+            partial(self.interpolated, points, nodal=True),
+            partial(self.interpolated, points, nodal=False),
+        )
         properties = {name: inner(self.data[name]) for name in ("C_N", "C_M", "u0", "stiffening", "Q0")}
         r, r_t = (nodal(space.get(z, "r")) for z in (x, w))
         q, q_t = (product(nodal(space.get(z, "P")), properties["Q0"]) for z in (x, w))

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rodfem.algebra import E3, Array, about_d3, angle_about_d3, conjugate, product, rotate, unrotate
-from rodfem.core.system import System
-from rodfem.errors import InputError
 from rodfem.fem.profile import Profile
+from rodfem.forms.material import Material
 from rodfem.model.curve import Curve
-from rodfem.model.rod import Rod, frame_gap
+from rodfem.model.rod import frame_gap
+from rodfem.parts.line import Line
 
 
 def _unknowns(line: Line, r: Array, q: Array, U: Array) -> Array:
@@ -74,5 +74,3 @@ def from_profile(line: Line, profile: Profile) -> Array:
     x = _unknowns(line, r, product(q, about_d3(twisting * space.nodes)), U)
     space.put(x, "n", n)
     return x
-
-

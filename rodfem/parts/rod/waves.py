@@ -1,14 +1,12 @@
 """What the waves along a loaded rod tell before any eigenvalue is known: how short they are, and which could grow."""
 
-from math import factorial
-
 import numpy as np
 
 from rodfem.algebra import E3, Array, dot, product, rotate
-from rodfem.core.system import System
-from rodfem.fem.profile import at_sample_points
-from rodfem.forms.fields import gauss_rule
-from rodfem.values.readings import as_read
+from rodfem.forms.material import Material
+from rodfem.parts.line import Line
+from rodfem.parts.waves import LineWaves, has_loose_end
+from rodfem.polynomials import at_sample_points
 
 # A force `F` feeds a bending wave only while it matches the wave's own stiffness, so up to `k² = F/EI`. Pipes and
 # columns under follower loads flutter at 0.2 to 0.6 of the frequency of that wave.
@@ -56,4 +54,3 @@ class RodWaves(LineWaves):
             inertia = self._compliance * frequency * (self._mass * frequency + 2 * self._momentum * k)
             k = np.sqrt((np.sqrt(tension**2 + 4 * inertia) - tension) / 2)
         return (np.maximum(k + self._coiling, frequency * self._slowness) * self._lengths).sum(axis=1)
-

@@ -5,7 +5,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.space import Space
-from rodfem.forms.fields import lobatto_rule
+from rodfem.polynomials import lobatto_rule
 
 MOST_TURN = 0.8  # in radians from one node to the next, on average over a cell
 MOST_PARTS = 8  # the rod may not go on winding at its present rate

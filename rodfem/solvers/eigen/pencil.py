@@ -3,18 +3,16 @@
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.analysis.shifted import Inverse
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
+from rodfem.core.structure import NeutralMotions
+from rodfem.core.task import Task
+from rodfem.core.unknowns import Role
 from rodfem.errors import InputError, SolveError
-from rodfem.fem.estimate import frequency_errors
-from rodfem.forms.fields import lobatto_rule
 from rodfem.linalg.chain import BlockMatrix
 from rodfem.linalg.compact import CompactMatrix
+from rodfem.linalg.distribution import principal
 from rodfem.linalg.krylov import ComplexKrylov, Krylov, Pairs, all_pairs, check_options
 from rodfem.linalg.loops import contract, expand
-from rodfem.parts.line import CELLS
-from rodfem.parts.symmetries import NeutralMotions, principal
+from rodfem.linalg.solver import LinearSolver
 from rodfem.solvers.eigen.roots import Roots
 from rodfem.solvers.eigen.tracking import match
 from rodfem.solvers.eigen.zero_roots import are_neutral
@@ -266,7 +264,9 @@ class Pencil:
         if self.system.distribution.max(float(known is None or known.entries != size)):
             if known:
                 known.close()
-            self._krylovs[kind] = (ComplexKrylov if kind is complex else Krylov)(comm, size, self._apply, self._task.options.prefix)
+            self._krylovs[kind] = (ComplexKrylov if kind is complex else Krylov)(
+                comm, size, self._apply, self._task.options.prefix
+            )
         return self._krylovs[kind]
 
     def _is_small(self, wanted: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rodfem.algebra import Array
 
+SAME_ROOT = 1e-7  # the relative distance within which two roots are one that is repeated
 GROWTH = 1e-6  # a real part below this share of its root is rounding
 SAME = 1e-6  # two searches find one root to within this share of it
 

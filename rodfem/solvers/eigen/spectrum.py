@@ -1,21 +1,15 @@
 """The verdict on the stability of a steady state, on one mesh."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
-from rodfem.errors import InputError
-from rodfem.parts.symmetries import NeutralMotions
-from rodfem.results.state import State
-from rodfem.solvers.eigen.conservation import probe
+from rodfem.core.structure import NeutralMotions, Waves
+from rodfem.core.task import Task
+from rodfem.solvers.eigen.conservation import Symmetry, probe
 from rodfem.solvers.eigen.pencil import Pencil
 from rodfem.solvers.eigen.roots import GROWTH, Roots
-from rodfem.values.checks import instance
 
 LOWEST_STATIC = 6
 FEWEST_EXAMINED = 8  # modes for each plane of bending, however near the horizon is
@@ -193,5 +187,3 @@ def _fades(values: Array) -> bool:
     """Whether the least decay still falls by a ninth, from the middle third of these roots to the last."""
     _, middle, last = (part.real.max() for part in np.array_split(values, 3))
     return bool(last - middle > GROWTH * abs(values[-1]) and last + 8 * (last - middle) > 0)
-
-

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.scales import FORCES, MOMENTS, Scales
-from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.unknowns import KINEMATIC, Role
 from rodfem.linalg.chain import BlockMatrix
 from rodfem.solvers.nonlinear.gauged import Gauged
 

@@ -7,6 +7,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.core.scales import Scales
 from rodfem.core.system import System
+from rodfem.core.unknowns import KINEMATIC, Role
 
 LARGEST_STEP = 0.5
 ROUNDING = 1e-14

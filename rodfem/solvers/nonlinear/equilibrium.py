@@ -1,5 +1,21 @@
 """The ways to an equilibrium, by what there is to start from. All is collective."""
 
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import LIMP
+from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.solvers.homotopy import drive
+from rodfem.solvers.nonlinear.guess import Guess
+from rodfem.solvers.nonlinear.load_stepping import LoadStepping
+from rodfem.solvers.nonlinear.partly_loaded import PartlyLoaded
+
 GIVE = 1e-4  # the strain under the scale of forces that redundant constraints are allowed at the start
 
 

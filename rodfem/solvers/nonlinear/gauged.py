@@ -1,5 +1,9 @@
 """A Newton solver that holds whatever neutral motions the present state has."""
 
+from rodfem.algebra import Array
+from rodfem.core.task import Task
+from rodfem.solvers.nonlinear.newton import FreeParameter, Newton
+
 
 class Gauged:
     """All methods are collective."""

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.scales import Scales
 from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.unknowns import KINEMATIC, Role, Unit
 from rodfem.errors import SolveError
-from rodfem.solvers.nonlinear.controls import LARGEST_STEP, CappedNewton, Relaxation, FullNewton
+from rodfem.solvers.nonlinear.controls import LARGEST_STEP, CappedNewton, FullNewton, Relaxation
 from rodfem.solvers.nonlinear.gauged import Gauged
 from rodfem.solvers.nonlinear.newton import Control
 

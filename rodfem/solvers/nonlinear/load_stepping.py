@@ -1,6 +1,9 @@
 """Follows an equilibrium while its loads are applied slowly."""
 
-from rodfem.solvers.nonlinear.guess import FAR, distance
+from rodfem.algebra import Array
+from rodfem.solvers.homotopy import Homotopy, Outcome
+from rodfem.solvers.nonlinear.guess import FAR, distance, left_behind
+from rodfem.solvers.nonlinear.partly_loaded import PartlyLoaded
 
 LARGEST_PREDICTION = 0.7  # in radians, or over the length
 LARGEST_CORRECTION = 0.6  # of the prediction; a larger one may be to another branch

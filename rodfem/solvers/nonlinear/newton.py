@@ -1,5 +1,17 @@
 """Newton's method by PETSc's SNES, on a system that is bordered by a few global scalars."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+import numpy as np
+from petsc4py import PETSc
+
+from rodfem.algebra import Array
+from rodfem.core.task import Task
+from rodfem.core.term import RUN
+from rodfem.linalg.chain import BlockMatrix, Refill
+from rodfem.linalg.petsc import calling_back
 from rodfem.solvers.nonlinear.controls import Ahead
 
 NEAR = 0.05  # the size of a step after which the Jacobian hardly changes

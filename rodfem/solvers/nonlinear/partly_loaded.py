@@ -1,6 +1,13 @@
 """A structure under a fraction of its loads and support offsets, and the ways to find its equilibrium there."""
 
-from rodfem.solvers.nonlinear.controls import LARGEST_STEP
+from rodfem.algebra import Array
+from rodfem.core.task import Task
+from rodfem.core.unknowns import Role
+from rodfem.errors import SolveError
+from rodfem.solvers.nonlinear.buckling import Buckling
+from rodfem.solvers.nonlinear.controls import LARGEST_STEP, Relaxation, corrector
+from rodfem.solvers.nonlinear.gauged import Gauged
+from rodfem.solvers.nonlinear.newton import Control, Newton
 
 ON_THE_WAY = 1e-4  # the tolerance of the states before the last
 SETTLING_REACH = 0.1  # a state that needs a larger first step is not near enough for Newton's method
@@ -114,7 +121,9 @@ class PartlyLoaded:
             return found
         if self.give and (locked := self.system.structure.starts_locked()):
             raise self.failure(fraction, locked)
-        reason = "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
+        reason = (
+            "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
+        )
         advice = f"If the {self.system.structure.name} has a steady state, it needs a guess or more cells"
         raise self.failure(fraction, f"{reason}. {advice}")
 

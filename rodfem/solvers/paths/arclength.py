@@ -1,28 +1,16 @@
 """Points on the curve of equilibria that a parameter traces, by pseudo-arclength."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.log import Statistics
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
-from rodfem.errors import InputError
-from rodfem.fem.functions.survey import Alongs
-from rodfem.fem.mesh import nearest
-from rodfem.model.points import SAME_PLACE
-from rodfem.parts.solution import Solution
-from rodfem.results.state import State
+from rodfem.core.task import Task
 from rodfem.solvers.nonlinear.controls import corrector
 from rodfem.solvers.nonlinear.gauged import Gauged
-from rodfem.values.checks import instance
-from rodfem.values.expressions import Parameter, evaluate
-from rodfem.values.readings import Readings, as_read, reading
+from rodfem.solvers.paths.varied import Varied
 
 TOLERANCE = 1e-11
-
 
 
 @dataclass

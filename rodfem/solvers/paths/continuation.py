@@ -1,7 +1,22 @@
 """Follows a branch of equilibria through folds, with its stability and its events."""
 
-from rodfem.solvers.eigen.spectrum import CROWD
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import Scales
+from rodfem.core.task import Task
+from rodfem.errors import InputError, SolveError
+from rodfem.solvers.eigen.spectrum import CROWD, Pencils, Spectrum
+from rodfem.solvers.eigen.tracking import Tracks
+from rodfem.solvers.homotopy import Homotopy, Outcome, drive
+from rodfem.solvers.paths.arclength import Branch, Point
 from rodfem.solvers.paths.events import Found, Step
+from rodfem.solvers.paths.pace import largest_change, many_cross, typical_change, window_reach
+from rodfem.solvers.paths.varied import Varied
 
 LONGEST_STEP, SHORTEST_STEP = 0.05, 1e-11
 FIRST_STEP = LONGEST_STEP / 8

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.core.structure import NeutralMotions
 from rodfem.errors import SolveError
-from rodfem.parts.symmetries import NeutralMotions
 from rodfem.solvers.eigen.roots import Roots
 from rodfem.solvers.eigen.spectrum import Pencils, Spectrum
 from rodfem.solvers.paths.arclength import Branch, Point

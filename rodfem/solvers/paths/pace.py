@@ -1,5 +1,10 @@
 """How much a spectrum has changed in a step, by which the next step is chosen."""
 
+import numpy as np
+
+from rodfem.solvers.eigen.spectrum import LOWEST_STATIC, Pencils, Spectrum
+
+
 def window_reach(pencils: Pencils, last: Spectrum, spectrum: Spectrum) -> float:
     """In lengths of the last step, how far the next may go without passing over a narrow window.
 
@@ -56,5 +61,3 @@ def many_cross(before: Spectrum, after: Spectrum) -> bool:
         return True
     static = abs(int(after.static.growing.sum()) - int(before.static.growing.sum()))
     return static > 2 and not (before.crowded or after.crowded)
-
-

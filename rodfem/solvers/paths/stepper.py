@@ -1,6 +1,16 @@
 """Equilibria at given values of a parameter."""
 
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.task import Task
+from rodfem.errors import SolveError
+from rodfem.solvers.homotopy import Homotopy, Outcome, drive
+from rodfem.solvers.nonlinear.buckling import Buckling
+from rodfem.solvers.nonlinear.controls import corrector
+from rodfem.solvers.nonlinear.gauged import Gauged
 from rodfem.solvers.paths.arclength import TOLERANCE
+from rodfem.solvers.paths.varied import Varied
 
 REACH = 0.05  # the largest correction of a step; a larger one may be to another branch
 SHORTEST = 1e-6  # of the way from one value to the next

@@ -1,5 +1,14 @@
 """A parameter that a solver changes."""
 
+from collections.abc import Hashable
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.errors import InputError
+
 STEP = 1e-5  # of its size, for central differences: both their errors are then about 1e-10
 SMALLEST = 1e-4  # of the unit: the size that a parameter of zero counts as
 

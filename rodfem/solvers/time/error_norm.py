@@ -1,5 +1,14 @@
 """The measure of errors in a run."""
 
+from collections.abc import Callable
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.scales import Scales
+from rodfem.core.system import System
+from rodfem.core.unknowns import Role
+
 ROUNDING = 3e-13  # of the length
 NEWTON = 3e-3  # the error that the iteration leaves, over the tolerance
 UNSETTLED = 0.1  # the same for unknowns whose error in time needs no control of its own

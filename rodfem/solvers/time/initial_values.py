@@ -1,15 +1,11 @@
 """Initial values that meet the constraints, at the start of a run and after a jump."""
 
-from typing import Any
-
 import numpy as np
 
-from rodfem.algebra import E3, Array, product, pure, rotate
-from rodfem.core.system import System
-from rodfem.errors import InputError, SolveError, on_every_rank
+from rodfem.algebra import Array
+from rodfem.core.unknowns import KINEMATIC
+from rodfem.errors import InputError, SolveError
 from rodfem.solvers.time.radau import Radau
-from rodfem.values.expressions import along
-from rodfem.values.quantity import Quantity
 
 
 def make_consistent(

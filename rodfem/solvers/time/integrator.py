@@ -5,16 +5,15 @@ from contextlib import suppress
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.scales import Scales
-from rodfem.core.system import System
+from rodfem.core.task import Task
+from rodfem.core.unknowns import KINEMATIC, Role
 from rodfem.errors import InputError, SolveError, on_every_rank
-from rodfem.fem.profile import lagrange
+from rodfem.polynomials import lagrange
 from rodfem.solvers.time.error_norm import Sizes
 from rodfem.solvers.time.initial_values import make_consistent
 from rodfem.solvers.time.radau import Radau
 from rodfem.solvers.time.step import NODES, STAGES, START_RATE, Interpolation, Step, node_times
 from rodfem.solvers.time.timeline import Timeline
-from rodfem.values.readings import Readings
 
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
@@ -137,7 +136,13 @@ class Integrator:
             # Forces take part in no derivative, so their first values come from the stages.
             forces = ~self._system.unknowns.of(*KINEMATIC, Role.SPEED)
             step.x[0, forces] = _EXTRAPOLATION @ step.x[1:, forces]
-        self.time, self.x, self.w, self.transported, self._last = step.end, step.x[-1], step.w[-1], step.transported[-1], step
+        self.time, self.x, self.w, self.transported, self._last = (
+            step.end,
+            step.x[-1],
+            step.w[-1],
+            step.transported[-1],
+            step,
+        )
         self.sizes.motion = self._motion
         self._log.steps += 1
 

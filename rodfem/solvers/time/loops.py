@@ -1,12 +1,9 @@
 """The compiled loops of a time step. Their products are too flat for BLAS, and too small for NumPy."""
 
 import numpy as np
-from numba import njit
 
 from rodfem.algebra import Array
-from rodfem.fem.compiling import compiled_loop
-
-
+from rodfem.jit import compiled_loop
 
 
 @compiled_loop(fastmath={"contract"})
@@ -60,5 +57,3 @@ def polynomials_at(at: Array, coefficients: Array) -> Array:
             for j in range(coefficients.shape[1]):
                 values[i, j] = values[i, j] * (2 * at[i] - 1) + coefficients[power, j]
     return values
-
-

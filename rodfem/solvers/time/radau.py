@@ -1,5 +1,21 @@
 """One implicit time step, by simplified Newton iteration."""
 
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+
+import numpy as np
+
+from rodfem.algebra import Array
+from rodfem.core.context import Context
+from rodfem.core.task import Task
+from rodfem.linalg.chain import BlockMatrix
+from rodfem.linalg.loops import combine
+from rodfem.linalg.solver import LinearSolver
+from rodfem.solvers.time.anderson import Mixing
+from rodfem.solvers.time.loops import couple, decouple, fill_states
+from rodfem.solvers.time.stages import Stages
 from rodfem.solvers.time.step import INTEGRALS, RATES, STAGES, Step, node_times
 
 # The stages decouple into one real system and two complex ones.

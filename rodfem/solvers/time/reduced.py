@@ -4,9 +4,10 @@ from contextlib import closing
 
 import numpy as np
 
-from rodfem.algebra import Array, conjugate, product, vector_part
+from rodfem.algebra import Array
 from rodfem.core.system import System
 from rodfem.linalg.chain import BlockMatrix
+from rodfem.linalg.solver import LinearSolver
 from rodfem.solvers.eigen.pencil import Pencil
 from rodfem.solvers.time.radau import Radau
 from rodfem.solvers.time.step import RATES, STAGES, Step
@@ -80,6 +81,7 @@ class Reduced:
     def _times(self, matrix: BlockMatrix, vectors: Array) -> Array:
         shares = np.array([matrix.multiply(vector) for vector in vectors])
         return self._system.distribution.add_shares(shares.T).T
+
 
 def advanced(matrices: Array, length: float, motions: Array) -> Array:
     """Motions after a Radau step, which are indexed (amount or rate, shape, motion)."""

@@ -1,5 +1,12 @@
 """The residuals at all stages of a time step, in one pass."""
 
+from collections.abc import Mapping
+
+from rodfem.algebra import Array
+from rodfem.core.context import Context
+from rodfem.core.system import System
+from rodfem.errors import on_every_rank
+
 
 class Stages:
     """On a small mesh a call costs more than its work. So each stage has a copy of the terms, with its own data."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import Legendre, polynomial
 
 from rodfem.algebra import Array
-from rodfem.fem.profile import lagrange
+from rodfem.polynomials import lagrange
 from rodfem.solvers.time.loops import polynomials_at
 
 STAGES = 5

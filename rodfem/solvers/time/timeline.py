@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.solvers.time.step import VALUE
 from rodfem.core.structure import Signal
+from rodfem.solvers.time.step import VALUE
 
 SAME_TIME = 1e-14  # of the span
 
