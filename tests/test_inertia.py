@@ -10,11 +10,12 @@ from ufl.algorithms import expand_derivatives, expand_indices
 
 import rodfem as rf
 from rodfem.algebra import conjugate, product, rotate
-from rodfem.core.system import System
 from rodfem.fem.flow import Flow
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.stations import Stations
 from rodfem.forms.fields import DOMAIN
+from rodfem.parts.sites import Effect
+from rodfem.parts.system import LineSystem
 
 s, t = sp.symbols("s t", real=True)
 
@@ -78,7 +79,7 @@ def unknowns(system, r, q):
 def inertia_system(section, speed, acceleration, dynamic, cells=16):
     rod = rf.Rod(rf.Curve.from_curvature((0.5, -0.3, 0.4), 1), section, "straight", cells=cells)
     problem = rf.Problem(rod, speed)
-    return System(
+    return LineSystem(
         problem,
         Mesh(np.linspace(0, 1, cells + 1), MPI.COMM_WORLD, 4),
         Stations(problem),
@@ -99,7 +100,7 @@ def directors(q):
 def assert_work_is_that_of(system, states, q, force, moment):
     """The inertia terms do the work of these fixed-frame densities, in motions that vanish at the ends."""
     points, weights = np.polynomial.legendre.leggauss(40)
-    residual = system.assemble([(term, 1.0) for term in system.inertia], *states)
+    residual = system.residual(*states, only=system.sites.terms(Effect.INERTIA))
     force, moment = force((points + 1) / 2), moment((points + 1) / 2)
     for k, axis in enumerate(np.eye(3, dtype=int), start=1):
         shape = sp.sin(k * sp.pi * s) * sp.Matrix(axis)

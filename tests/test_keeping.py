@@ -109,7 +109,7 @@ def test_a_run_that_branches_off_shares_the_first_frames(run, tmp_path):
 
 def test_partial_files_go_once_their_job_is_dead(tmp_path):
     script = (
-        "import pathlib, sys; from rodfem.results import files; from mpi4py import MPI\n"
+        "import pathlib, sys; from rodfem.io import files; from mpi4py import MPI\n"
         "files.write(MPI.COMM_SELF, pathlib.Path(sys.argv[1]), lambda path: (path.touch(), print(flush=True), input()))"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": dict(os.environ)}

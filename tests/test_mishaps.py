@@ -67,7 +67,8 @@ def test_a_form_cache_that_lacks_a_file_mends_itself(tmp_path, monkeypatch, lost
 def test_an_install_that_can_write_no_cache_works_and_says_so(tmp_path):
     """Root may write anywhere, so files stand where the folders of the caches would be."""
     shutil.copytree(Path(rf.__file__).parent, tmp_path / "rodfem", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "rodfem/discrete/__pycache__").touch()
+    for package in (tmp_path / "rodfem").rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     environment |= {"HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}

@@ -14,7 +14,7 @@ from cases import Y, Z, cantilever, deploying, error, wire
 from PIL import Image
 
 import rodfem as rf
-from rodfem.results import history as histories
+from rodfem.queries import trajectory
 
 KILLED_RUN = """
 import os, sys, rodfem as rf, rodfem.analysis.recorder as recorder
@@ -100,7 +100,7 @@ def test_a_checkpoint_of_a_later_format_is_refused(tmp_path):
 
 
 def test_a_long_history_moves_to_disk_and_is_animated(tmp_path, monkeypatch):
-    monkeypatch.setattr(histories, "IN_MEMORY", 1)
+    monkeypatch.setattr(trajectory, "IN_MEMORY", 1)
     history = rf.simulate(deploying(1e-4, plane=Z), 2, output=tmp_path / "run.gif", frames=7)
     assert history.state(1).position("end")[1] == pytest.approx(0.222485610623e-4, rel=1e-5)
     with Image.open(tmp_path / "run.gif") as picture:

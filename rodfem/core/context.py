@@ -16,6 +16,7 @@ class Context(NamedTuple):
         transported: The amounts that those speeds have added up to, as `Transport` defines them.
         progress: The part of their way that the supports have gone, to where the user wants them.
         give: A compliance that is added to constraints which would else be redundant.
+        step: The length of the time step that is being taken, or zero. No solution may depend on it.
         settings: Those of each component that has any, by its name.
     """
 
@@ -25,4 +26,5 @@ class Context(NamedTuple):
     transported: tuple[float, ...] = ()
     progress: float = 1.0
     give: float = 0.0
+    step: float = 0.0
     settings: Mapping[str, Any] = NOTHING

@@ -9,7 +9,7 @@ from rodfem.fem.mesh import Mesh
 from rodfem.polynomials import at_sample_points
 
 VANISHED = 1e3  # the compliance at such an end, over that at the nearest Gauss point
-VANISHED = 1e-6  # of the largest resultant in the cell; less is what the equations leave of a zero
+UNLOADED = 1e-6  # of the largest resultant in the cell; less is what the equations leave of a zero
 
 
 def tips(mesh: Mesh, compliance: Array) -> Iterator[tuple[int, int, Array]]:
@@ -31,7 +31,7 @@ def settle_tips(mesh: Mesh, resultant: Array, compliance: Array) -> None:
     """
     for cell, end, vanished in tips(mesh, compliance):
         values, compliances = resultant[:, cell], compliance[:, cell]
-        unloaded = np.abs(values[:, end]) <= VANISHED * np.abs(values).max()
+        unloaded = np.abs(values[:, end]) <= UNLOADED * np.abs(values).max()
         strains = at_sample_points((compliances * values)[:, None, 2:], nodal=False)[:, 0, end]
         replaced = vanished & unloaded
         values[replaced, end] = strains[replaced] / compliances[replaced, end]

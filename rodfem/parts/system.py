@@ -69,10 +69,10 @@ class LineSystem(System):
         """Become what a new system with these would be, under the present readings."""
         self.sites.readings, self.sites.stations = present_readings(), stations
         # Parameters that are another object have all values read again.
-        self.set(context_of(flow, self.sites.readings)._replace(parameters={}))
+        self.set(context_of(flow, self.sites.readings, self.context.settings)._replace(parameters={}))
         self.line.calibrate(self)
-        if settings:
-            self.set(self.context._replace(settings=settings))
+        if settings:  # the data of their parts depend on the calibration
+            self.set(self.context._replace(settings=settings, parameters={}))
 
     def part[Found: Part](self, kind: type[Found]) -> Found:
         return next(part for part in self.parts if isinstance(part, kind))

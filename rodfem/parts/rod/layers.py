@@ -30,11 +30,12 @@ def found_layers(stations: Stations, profile: Profile) -> Layers:
     tautness = np.where(compressed, 0, size) * C_M[:2].max(axis=0) * rod.length**2
     if not rod.closed:
         # A free end has no tension. It grows from there by w per length, which gives a layer of ∛(EI/w).
-        ends, step = [0, -1], END_STEP * rod.length
-        (inside,) = profile.at(np.array([step, rod.length - step]), ["n"])
+        ends = [i for i, (place, _) in enumerate(sides) if place in (0, rod.length)]
+        inwards = np.array([sides[i][1] for i in ends]) * rod.length
+        (inside,) = profile.at(s[ends] + END_STEP * inwards, ["n"])
         growth = np.linalg.norm(inside - n[:, ends], axis=0) / END_STEP
         # The stiffness is taken further in, since a sharp tip has none.
-        (compliance,) = profile.at(np.array([THICKEST, 1 - THICKEST]) * rod.length, ["C_M"])
+        (compliance,) = profile.at(s[ends] + THICKEST * inwards, ["C_M"])
         heaviness = growth * compliance[:2].max(axis=0) * rod.length**2
         tautness[ends] = np.maximum(tautness[ends], heaviness ** (2 / 3))
     return _layers(rod, stations, sides, tautness)

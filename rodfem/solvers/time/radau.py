@@ -150,9 +150,8 @@ class Radau:
         length, times = step.end - step.start, step.times[1:].tolist()
         # The rate of a speed is that of its polynomial, so the two cannot disagree.
         accelerations = RATES @ (step.speeds[1:] - step.speeds[0]) / length
-        self._stages.set(
-            {i: self.context_at(times[i], step.transported[i + 1], accelerations[i]) for i in _MIDDLE_LAST}
-        )
+        contexts = {i: self.context_at(times[i], step.transported[i + 1], accelerations[i]) for i in _MIDDLE_LAST}
+        self._stages.set({i: context._replace(step=length) for i, context in contexts.items()})
         if abs(length - self._factorised) > SAME_LENGTH * length or self.contraction > SLOW:
             self._factorise(length, states)
 
