@@ -52,5 +52,5 @@ class RodWaves(LineWaves):
         tension, k = self._tension * self._compliance, np.zeros_like(self._lengths)
         for _ in range(8 if frequency else 1):
             inertia = self._compliance * frequency * (self._mass * frequency + 2 * self._momentum * k)
-            k = np.sqrt((np.sqrt(tension**2 + 4 * inertia) - tension) / 2)
+            k = np.sqrt((np.hypot(tension, 2 * np.sqrt(inertia)) - tension) / 2)
         return (np.maximum(k + self._coiling, frequency * self._slowness) * self._lengths).sum(axis=1)
