@@ -33,6 +33,7 @@ from rodfem.model.rod import Rod
 from rodfem.model.section import Section
 from rodfem.model.shapes import arc, circle, helix, join, line, polyline, slack
 from rodfem.model.spline import spline
+from rodfem.model.spring import Spring
 from rodfem.model.supports import Clamp, Hinge, Pin
 from rodfem.model.water import AddedMass, Buoyancy
 from rodfem.queries.contact import Contact
@@ -79,6 +80,7 @@ __all__ = [
     "RotatingFrame",
     "Section",
     "SolveError",
+    "Spring",
     "State",
     "Tensioner",
     "UnresolvedWarning",

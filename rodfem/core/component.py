@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,14 @@ class Resolution(NamedTuple):
     length: float = 0.0
     speed: float = 0.0
     velocity: float = np.inf
+
+
+class Switch(IntEnum):
+    """What a component has done to its law between two time steps."""
+
+    NONE = 0
+    CHANGED = 1
+    CONSTRAINED = 2  # it has added constraints, which the state does not meet yet
 
 
 class Component:
@@ -53,6 +62,14 @@ class Component:
     def safe_fraction(self, x: Array, step: Array) -> float:
         """The part of `x -= step` that can be taken without passing through anything."""
         return 1.0
+
+    def switch(self, x: Array, w: Array) -> Switch:
+        """If its law is smooth piece by piece: keep to the piece that this state is in, until the next call."""
+        return Switch.NONE
+
+    def overshoot(self, x: Array, w: Array, duration: float) -> float:
+        """The error, over the length, of keeping to that piece through a step that has these rows of states."""
+        return 0.0
 
     def resolution(self) -> Resolution:
         return Resolution()

@@ -16,7 +16,7 @@ class Context(NamedTuple):
         transported: The amounts that those speeds have added up to, as `Transport` defines them.
         progress: The part of their way that the supports have gone, to where the user wants them.
         give: A compliance that is added to constraints which would else be redundant.
-        step: The length of the time step that is being taken, or zero. No solution may depend on it.
+        step: The length of the time step that is being taken, or zero.
         settings: Those of each component that has any, by its name.
     """
 

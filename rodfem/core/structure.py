@@ -130,6 +130,7 @@ class Structure(Component, ABC):
     nodes: int
     planes: int
     transport: Transport
+    give = 1e-4
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 
 from rodfem.algebra import Array
-from rodfem.core.component import Component, Resolution
+from rodfem.core.component import Component, Resolution, Switch
 from rodfem.core.context import Context
 from rodfem.core.scales import Scales
 from rodfem.core.structure import Signal, Structure, Symmetries, Waves
@@ -30,7 +30,6 @@ class System(ABC):
     def __init__(self, unknowns: Unknowns, structure: Structure, others: Sequence[Component], context: Context) -> None:
         self.unknowns, self.distribution, self.comm = unknowns, unknowns.distribution, unknowns.distribution.comm
         self.structure, self.components, self._context = structure, (structure, *others), context
-        self.smooth = all(component.smooth for component in self.components)
         self.variational = all(component.variational for component in self.components)
         self.terms: list[Term] = []
         self._collect_terms()
@@ -85,6 +84,7 @@ class System(ABC):
 
     def _collect_terms(self) -> None:
         terms = [term for component in self.components for term in component.terms]
+        self.smooth = all(component.smooth for component in self.components)
         if terms != self.terms:
             self.terms, self.assembly = terms, self.assembly_of(terms)
             self.state_readers = {term: term.at_state for term in terms if term.at_state}
@@ -99,6 +99,15 @@ class System(ABC):
 
     def safe_fraction(self, x: Array, step: Array) -> float:
         return min(component.safe_fraction(x, step) for component in self.components)
+
+    def switch(self, x: Array, w: Array) -> Switch:
+        switch = max(component.switch(x, w) for component in self.components)
+        if switch:
+            self._collect_terms()
+        return switch
+
+    def overshoot(self, x: Array, w: Array, duration: float) -> float:
+        return max(component.overshoot(x, w, duration) for component in self.components)
 
     def resolution(self) -> Resolution:
         lengths, speeds, velocities = zip(*(component.resolution() for component in self.components), strict=True)

@@ -79,6 +79,8 @@ class Stations:
 
     def first_mesh(self, problem: Problem, layers: Layers, tol: float) -> Mesh:
         """The user's, or one to adapt that resolves the `alongs` already. Not collective."""
+        if problem.is_polygon:  # this is exact, and has no node without mass that could go astray when it is slack
+            return Mesh(self.places, problem.comm, 1)
         mesh = first_mesh(problem, self.places, layers, tol)
         if problem.rod.cells is not None:
             return mesh

@@ -55,7 +55,7 @@ class Material:
         """The `M` of a curvature. It is zero in a rigid direction, where the curvature does not tell."""
         return (U - self.u0) / np.where(self.C_M > 0, self.C_M, np.inf)
 
-    def tension(self, extension: float) -> Array:
+    def tension(self, extension: Array | float) -> Array:
         """The same for an extension."""
         return extension / np.where(self.C_N[2] > 0, self.C_N[2], np.inf)
 

@@ -83,7 +83,7 @@ def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | 
     mesh = Mesh(stored["vertices"], comm, int(stored["model degree"][0]))
     with on_every_rank(comm), reading(readings):
         model = fingerprint.describe(problem, readings, mesh, stored)
-        model["model degree"] = np.array([problem.rod.degree or mesh.degree])
+        model["model degree"] = np.array([1 if problem.is_polygon else problem.rod.degree or mesh.degree])
         if what := fingerprint.difference(stored, model):
             raise InputError(f"the checkpoint {name!r} is of another model: it differs in its {what}")
         stations, flow = Stations(problem), Flow.steady(problem)

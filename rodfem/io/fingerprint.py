@@ -80,6 +80,8 @@ def describe(problem: Problem, readings: Readings, mesh: Mesh, stored: Mapping[s
         "model plane": [] if problem.plane is None else problem.plane,
         "detail list of supports and loads": list(", ".join(label for label, _ in _items(problem)).encode()),
     }
+    if rod.section.is_string:
+        numbers["model kind (string or rod)"] = [1]
     for moment in (0.0, time):
         readings.time = moment
         with reading(readings):

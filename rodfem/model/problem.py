@@ -76,6 +76,15 @@ class Problem(Immutable):
         """Whether anything may have rotary inertia."""
         return self.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in self.bodies)
 
+    @property
+    def is_polygon(self) -> bool:
+        """Whether it is a uniform string with no mass, which all acts on at points, so that its spans are straight."""
+        section = self.rod.section
+        if not section.is_string or section.rhoA.may_be_nonzero or self.rod.closed or self.speed is not None:
+            return False
+        along = (load for load in self.loads if as_read(load).at is None)
+        return all(isinstance(load, Load) and load.acts_on_mass for load in along) and not self.rod.tapered
+
     def drawn_literally(self) -> "Problem":
         """With its curve through the points just as they were given, which a checkpoint may need."""
         problem, literal = copy(self), self.rod.curve.literal

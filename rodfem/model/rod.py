@@ -22,7 +22,7 @@ class Rod(Immutable):
 
     Args:
         natural: The stress-free shape: `"drawn"`, `"straight"` or three Darboux components.
-            Required unless the rod is drawn straight and untwisted.
+            Required unless the rod is drawn straight and untwisted, or is a string.
         twist: A total angle about the tangent, put evenly into the drawn frames.
         cells: The number of cells, or the arclengths of their vertices. Without it the mesh adapts.
         degree: The polynomial degree in each cell, from 1 to 8.
@@ -44,6 +44,7 @@ class Rod(Immutable):
         self.twist = Quantity(twist, "twist")
         self.degree = None if degree is None else whole(degree, "degree", 1, 8)
         self.cells = _cells(cells, curve.length)
+        natural = "straight" if section.is_string else natural
         self.natural = _natural(natural, curve, self.twist.may_be_nonzero)
         pairs = [pair.entries for pair in (section.EI, section.GA, section.rhoI) if pair.fixed is not None]
         outline = section.outline

@@ -21,13 +21,14 @@ class Section(Immutable):
     `EI` and `rhoI` are one number or a pair about `d1, d2`; `GA` is one number or a pair along them.
     An infinite stiffness is imposed exactly, so the defaults give a Kirchhoff rod. `damping` is a time: the
     viscous stress is that times the rate at which the elastic stress in the material changes.
+    With `EI=0` it is a string, which carries tension only; `GJ` and `GA` then play no part.
     """
 
     def __init__(
         self,
         *,
         EI: Any,
-        GJ: Any,
+        GJ: Any = None,
         EA: Any = inf,
         GA: Any = inf,
         rhoA: Any = 0,
@@ -35,17 +36,21 @@ class Section(Immutable):
         damping: Any = 0,
         outline: Outline | None = None,
     ) -> None:
-        if isinstance(EI, int | float) and EI == 0:
-            raise InputError("EI must be positive. For a string take about 1e-9 × tension × length²")
-        self.is_string = False
-        self.EI = Quantity(EI, "EI", 2, "positive", infinite=True, one_for_all=True)
-        self.GJ = Quantity(GJ, "GJ", 1, "positive", infinite=True)
+        fixed = Quantity(EI, "EI", 2, "zero or positive", infinite=True, one_for_all=True).fixed
+        self.is_string = fixed is not None and not fixed.any()
+        if GJ is None and not self.is_string:
+            raise InputError("a section needs GJ, unless it is that of a string, with EI=0")
+        least = "zero or positive" if self.is_string else "positive"
+        self.EI = Quantity(EI, "EI", 2, least, infinite=True, one_for_all=True)
+        self.GJ = Quantity(0 if GJ is None else GJ, "GJ", 1, least, infinite=True)
         self.EA = Quantity(EA, "EA", 1, "positive", infinite=True)
         self.GA = Quantity(GA, "GA", 2, "positive", infinite=True, one_for_all=True)
         self.rhoA = Quantity(rhoA, "rhoA", 1, "zero or positive")
         self.rhoI = Quantity(rhoI, "rhoI", 2, "zero or positive", one_for_all=True)
         self.damping = Quantity(damping, "damping", 1, "zero or positive")
         self.outline = instance(outline, "outline", Outline | None, "that of Section.circle, .tube or .rectangle")
+        if self.is_string and (self.rhoI.may_be_nonzero or outline):
+            raise InputError("a string (EI=0) has no frames, and so no rhoI and no outline")
         # Tension stiffens torsion by this much, the square of the polar radius of gyration.
         self.stiffening = Quantity(sum(outline.I) / outline.A if outline else 0, "(I1 + I2) / A")
         self.varies = any(
@@ -92,9 +97,14 @@ class Section(Immutable):
 
         with same_places():
             rotary = self.rhoI(s)
+            if self.is_string:  # it has no shear and no moments
+                rigid = np.full((2,) + (1,) * s.ndim, inf)
+                forces, moments = diagonal(rigid, self.EA(s)), diagonal(rigid, rigid)
+            else:
+                forces, moments = diagonal(self.GA(s), self.EA(s)), diagonal(self.EI(s), self.GJ(s))
             return {
-                "C_N": 1 / diagonal(self.GA(s), self.EA(s)),
-                "C_M": 1 / diagonal(self.EI(s), self.GJ(s)),
+                "C_N": 1 / forces,
+                "C_M": 1 / moments,
                 "rhoA": self.rhoA(s),
                 "J": diagonal(rotary, rotary[:1] + rotary[1:]),
                 "stiffening": self.stiffening(s),

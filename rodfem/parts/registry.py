@@ -14,14 +14,16 @@ from rodfem.parts.line import Line
 from rodfem.parts.loads import Loads
 from rodfem.parts.part import Part
 from rodfem.parts.rod.rod import CosseratRod
+from rodfem.parts.spring import Springs
+from rodfem.parts.string.string import String
 from rodfem.parts.supports import Supports
 
 # An entry of a problem's loads goes to the first that takes it. The scalars of the obstacles are the last unknowns.
-PARTS: list[type[Part]] = [Supports, Inertia, Loads, Obstacles]
+PARTS: list[type[Part]] = [Supports, Inertia, Springs, Loads, Obstacles]
 
 
 def line_of(problem: Problem) -> type[Line]:
-    return CosseratRod
+    return String if problem.rod.section.is_string else CosseratRod
 
 
 def parts_of(problem: Problem) -> dict[type[Part], list[Any]]:

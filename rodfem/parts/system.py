@@ -71,6 +71,7 @@ class LineSystem(System):
         # Parameters that are another object have all values read again.
         self.set(context_of(flow, self.sites.readings, self.context.settings)._replace(parameters={}))
         self.line.calibrate(self)
+        self._collect_terms()
         if settings:  # the data of their parts depend on the calibration
             self.set(self.context._replace(settings=settings, parameters={}))
 

@@ -105,7 +105,7 @@ class Alongs(Survey):
         rod = problem.rod
         for quantity in of_section(problem) if material else ():
             self._add(quantity, until, of_section=True)
-        if self._scans:
+        if self._scans and not rod.section.is_string:
             self._add_compliance(rod)
         if material and rod.natural:
             self._add(rod.natural, until)

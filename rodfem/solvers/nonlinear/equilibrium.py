@@ -16,8 +16,6 @@ from rodfem.solvers.nonlinear.guess import Guess
 from rodfem.solvers.nonlinear.load_stepping import LoadStepping
 from rodfem.solvers.nonlinear.partly_loaded import PartlyLoaded
 
-GIVE = 1e-4  # the strain under the scale of forces that redundant constraints are allowed at the start
-
 
 class Equilibrium(NamedTuple):
     """Attributes:
@@ -33,7 +31,7 @@ def from_drawing(task: Task, x: Array, tolerance: float, stress_free: bool) -> E
     with _partly_loaded(task, x, tolerance, "load stepping") as loaded:
         if system.structure.starts_locked():
             # Its path has no tangent at the start. With a little compliance that fades on the way, it has.
-            loaded.give = GIVE / scales.force
+            loaded.give = system.structure.give / scales.force
         start = loaded.small_support_motion() * (0.5 if loaded.give else 1)
         lever = _lever(system, x) / scales.length if stress_free else 1
         if scales.force * lever > LIMP * scales.stiffness:
@@ -86,7 +84,8 @@ def by_creeping(task: Task, x: Array, tolerance: float, in_place: bool, finished
     with _partly_loaded(task, x, tolerance, "creeping") as loaded:
         stages = 1
         if not in_place:
-            loaded.give = GIVE / task.scales.force if task.system.structure.starts_locked() else 0.0
+            structure = task.system.structure
+            loaded.give = structure.give / task.scales.force if structure.starts_locked() else 0.0
             stages = math.ceil((2 if loaded.give else 1) / loaded.small_support_motion())
         for stage in range(stages):
             x = loaded.relax(x, (stage + 1) / stages)

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from rodfem.algebra import Array
+from rodfem.core.component import Switch
 from rodfem.core.task import Task
 from rodfem.core.unknowns import KINEMATIC, Role
 from rodfem.errors import InputError, SolveError, on_every_rank
@@ -17,6 +18,10 @@ from rodfem.solvers.time.timeline import Timeline
 
 ALLOWED = 2.5  # the estimate of a step, over the tolerance
 KEPT = 1.5  # a step that could grow by less keeps its length, and so its factors
+# After so many failures in a row, the iteration founders on what the last step left of its constraints. Shorter steps
+# would only make the forces larger that remove it.
+STUCK = 4
+OVERSHOOT_POWER = 3  # which makes what grows as the square of a step grow as its error does
 COMFORTABLE = 12  # iterations of a step with kinks, where they limit it more than its error does
 _EXTRAPOLATION = lagrange(NODES[1:], np.zeros(1))[0]
 
@@ -36,6 +41,7 @@ class Integrator:
         self._transport, self._chart = system.structure.transport, task.chart
         self.time, self.x, self.w = system.context.time, x, w
         self.transported, self._span = np.array(system.context.transported), until - self.time
+        system.switch(x, w)
         signals = system.signals(x)
         with on_every_rank(system.comm):
             self._timeline = Timeline(signals, self.time, until, int(np.clip(20 / tolerance**0.5, 2000, 20000)))
@@ -83,6 +89,7 @@ class Integrator:
     def advance(self) -> Step:
         self._log.begin("time stepping")
         self._pass_jumps()
+        self._switch()
         goal = min(self.jumps[0][0], self.until) if self.jumps else self.until
         goal = self.until if self.until - goal <= 1e-11 * self._span else goal
         if self.fixed_step:
@@ -91,6 +98,7 @@ class Integrator:
                 raise SolveError(f"the iteration does not converge with the fixed step {self.fixed_step:g}")
             self.accept(step)
             return step
+        failures = 0
         while True:
             if self._length < 1e-12 * self._span:
                 raise SolveError(
@@ -109,6 +117,9 @@ class Integrator:
             if step and error <= 1:
                 break
             self._length, self._rejected = length * factor, 2
+            failures += step is None
+            if step is None and failures == STUCK:
+                self.restart()
         if not self._system.smooth:
             factor = min(factor, (COMFORTABLE / self.radau.effort) ** 0.7, 1 if self._rejected > 1 else 4)
         elif self._rejected or self.radau.contraction > 0.25:
@@ -129,7 +140,11 @@ class Integrator:
         # times the error between the stages, which is larger than that at the end.
         mismatch = START_RATE @ (step.x[1:] - step.x[0]) - (end - self.time) * self.w
         self._motion = sizes.including(step.x[1:])
-        return step, float((sizes.of(mismatch) / (ALLOWED * sizes.allowed(self._motion))).max())
+        allowed = sizes.allowed(self._motion)
+        overshoot = self._system.overshoot(step.x, step.w, end - self.time)
+        return step, float(
+            max((overshoot / allowed[0]) ** OVERSHOOT_POWER, *(sizes.of(mismatch) / (ALLOWED * allowed)))
+        )
 
     def accept(self, step: Step) -> None:
         if self._last is None:
@@ -163,6 +178,13 @@ class Integrator:
         with on_every_rank(self._system.comm):
             if not self._timeline.repeats_after(period):
                 raise InputError(f"the functions of time in this problem do not have the period {period:g}")
+
+    def _switch(self) -> None:
+        switch = self._system.switch(self.x, self.w)
+        if switch is Switch.CONSTRAINED:
+            self.restart()
+        if switch is not Switch.NONE:
+            self.radau.forget_factors()
 
     def _pass_jumps(self) -> None:
         while self.jumps and self.jumps[0][0] - self.time <= 1e-11 * self._span:

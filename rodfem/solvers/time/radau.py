@@ -75,6 +75,9 @@ class Radau:
             self._gauge = self._massless * self.task.symmetries.metric
         self._factorised = 0.0
 
+    def forget_factors(self) -> None:
+        self._factorised = 0.0
+
     def real_inverse(self, damping: float, mass: float) -> Callable[[Array], Array]:
         """That of `K + damping C + mass M`, until the next step."""
         self._factorise_one(self._solvers[0], np.array([1.0, damping, mass]))

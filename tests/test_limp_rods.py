@@ -1,4 +1,4 @@
-"""Strings in space, against the integral of the string's own equation."""
+"""Rods so limp that they are strings, against the integral of the string's own equation."""
 
 import numpy as np
 import pytest

@@ -1,0 +1,120 @@
+"""A string: a line that carries tension only, and has no frames.
+
+Its law has two pieces. Where it is taut, `|r'| = 1 + T / EA`, and the force `n` is `T` along `r'`. Where it is slack,
+`n` vanishes and `|r'|` may be anything less. `c` is a compliance that gives equations one unit, and changes no solution.
+"""
+
+from functools import cached_property
+from typing import Any, NoReturn
+
+import ufl
+
+from rodfem.algebra import Scalar, Vector, dot, vector
+from rodfem.errors import InputError
+from rodfem.forms.fields import CellFields, Fields, PointFields, d_ds
+from rodfem.forms.material import Material
+from rodfem.forms.motion import Motion
+from rodfem.forms.viscosity import material_rate, upwind_values
+
+TINY = 1e-150  # keeps a direction finite where its vector vanishes
+BARELY_TAUT = 1e-12  # a string that rounding alone makes slack has the stiffness of a taut one
+SLACK_STIFFNESS = 1e-12  # of the forces; it moves a frequency by as much
+BIAS = 1e-12  # of the momentum flux: the force along the drawing that gives an end with no force a direction
+
+
+def unit(v: Vector) -> Vector:
+    return v / (dot(v, v) + TINY) ** 0.5
+
+
+def slope_of(r_s: Vector, n: Vector, c: Scalar, material: Material) -> Vector:
+    """`r'` of a taut string by its law, for UFL and NumPy alike. That of the nodes is exact at Gauss points only."""
+    direction = unit(r_s + c * n)
+    return (1 + material.extension(dot(n, direction))) * direction
+
+
+def tension(string: CellFields) -> ufl.Form:
+    """The variation of the augmented Lagrangian `(|r' + c n| − 1)₊² / 2(c + 1/EA) − c n² / 2`, which finds the piece."""
+    n, dn, c = string.part("n"), string.part("n", string.test), string.uniform("augmentation")
+    trial = string.r_s + c * n
+    excess = ufl.sqrt(dot(trial, trial) + TINY) - 1
+    force = ufl.conditional(ufl.gt(excess, -BARELY_TAUT), excess, 0) / (c + string.material.extension(1)) * unit(trial)
+    work = dot(force, d_ds(string.dr)) + c * dot(force - n, dn)
+    if string.count("n_upwind"):
+        work += dot(_viscous_force(string), d_ds(string.dr)) + upwind_values(string, "n")
+    return work * string.dx
+
+
+def tension_by_pieces(string: CellFields) -> ufl.Form:
+    """The same law for a time step, in which each point is told whether it is taut."""
+    n, dn, c = string.part("n"), string.part("n", string.test), string.uniform("augmentation")
+    direction, extension = unit(string.r_s), ufl.sqrt(dot(string.r_s, string.r_s) + TINY) - 1
+    elastic, compliance, is_viscous = dot(n, direction), string.material.extension(1), string.count("n_upwind") > 0
+
+    force = n + _viscous_force(string) if is_viscous else n
+    law = (extension - compliance * elastic) * direction + c * (elastic * direction - n)
+    taut = dot(force, d_ds(string.dr)) + dot(law, dn)
+
+    # Here `n` acts on nothing. It keeps up with any extension, so that its rate has no spike when the point turns taut.
+    idle = ufl.conditional(ufl.And(ufl.gt(extension, 0), ufl.gt(compliance, 0)), extension / (compliance + TINY), 0)
+    slack = SLACK_STIFFNESS / c * dot(string.r_s, d_ds(string.dr)) + c * dot(idle * direction - n, dn)
+
+    work = string.data("taut") * taut + (1 - string.data("taut")) * slack
+    return (work + upwind_values(string, "n") if is_viscous else work) * string.dx
+
+
+def slack_stiffness(string: CellFields) -> ufl.Form:
+    """In the Jacobian alone, so that it changes no solution. What no load reaches then keeps its shape."""
+    stiffness = SLACK_STIFFNESS / string.uniform("augmentation") * (string.constant("a", 3)[0] if string.dynamic else 1)
+    return stiffness * dot(d_ds(string.part("r", string.trial)), d_ds(string.dr)) * string.dx
+
+
+def viscous_stress(string: CellFields) -> ufl.Form:
+    return dot(_viscous_force(string), string.part("n", string.test)) * string.dx
+
+
+def _viscous_force(string: CellFields) -> Vector:
+    """A string that does not stretch has none."""
+    direction = unit(string.r_s)
+    damping = ufl.conditional(ufl.gt(string.material.extension(1), 0), string.data("damping"), 0)
+    return damping * dot(material_rate(string, "n"), direction) * direction
+
+
+def _missing(what: str) -> Any:
+    def refuse(_: object) -> NoReturn:
+        raise InputError(f"a string (EI=0) has no frames, and so {what}. Give the section EI and GJ")
+
+    return property(refuse)
+
+
+class _Frameless(Fields):
+    framed = False
+    q = W = U = d1 = d2 = frame = Omega = dTheta = _missing("nothing can turn with its sections")
+    dtheta = _missing("takes no moment")
+
+    @property
+    def d3(self) -> Vector:
+        return self.tangent
+
+
+class StringCells(_Frameless, CellFields):
+    def motion(self) -> Motion:
+        slope = slope_of(self.r_s, self.part("n"), self.uniform("augmentation"), self.material)
+        return Motion(self.part("r"), self.r_t, slope)
+
+
+class StringPoints(_Frameless, PointFields):
+    """At an end the string points along the force there. At any other station it has a kink, and no tangent."""
+
+    def _slope(self) -> Vector:
+        return self._along_the_force("drawn tangent")
+
+    @cached_property
+    def velocity(self) -> Vector:
+        return self.r_t + self.speed * self._along_the_force("drawn flow")
+
+    def _along_the_force(self, drawn: str) -> Vector:
+        """Each use has its own symbol for the drawn direction, so that one can see which of them a load makes."""
+        force = self.side * self.part("point_force") - vector(*(self._share[i] for i in range(3)))
+        bias = BIAS * self.rhoA * self.speed**2 + TINY**0.25
+        direction = unit(force + bias * self.data(drawn, 3))
+        return (1 + self.material.extension(dot(force, direction))) * direction
