@@ -1,6 +1,7 @@
 """Each public argument is given what users mistype. It works, or its error says what is wrong."""
 
 import inspect
+import re
 from functools import cache
 
 import numpy as np
@@ -15,6 +16,10 @@ POINTS = [(0, 0, 0), (1, 0, 0), (2, 1, 0)]
 NEVER_RIGHT = [np.nan, "1", (1, 2, np.nan), np.full((2, 2), np.nan), 1j, object()]
 DOUBTFUL = [0, -1, np.inf, None, [], [1], [1, 2], [1, 0, 1], np.array([0, 1, 1]), np.array(1), np.int64(2), True]
 FLAGS = {"closed", "follower"}  # whatever Python takes as true or false
+# What messages call an argument, if not by its name.
+CALLED = dict.fromkeys(("problem", "state", "start"), "(first|second) argument")
+CALLED |= dict.fromkeys(("output", "checkpoint", "path"), "path|format|file")
+CALLED |= {"s": "at", "support": "at", "i": "number of a mode"}
 MODEL = {
     rf.line: {"start": ORIGIN, "end": X},
     rf.arc: {"start": X, "center": ORIGIN, "axis": Z, "angle": 1},
@@ -43,6 +48,7 @@ MODEL = {
     rf.InternalFlow: {"rhoA": 1, "speed": 1},
     rf.RotatingFrame: {"omega": Z},
     rf.Body: {"at": 1, "mass": 1},
+    rf.Spring: {"at": 1, "stiffness": 1, "to": Y, "length": 1},
     rf.Plane: {"point": -Y, "normal": Y},
     rf.Pulley: {"center": -2 * Y, "axis": Z, "radius": 0.5, "friction": 0.3},
     rf.Tensioner: {"direction": Y, "force": 1},
@@ -66,7 +72,7 @@ def calls():
         "floquet": (rf.floquet, {"state": state, "period": 0.01, "count": 1}),
         "converge": (rf.converge, {"run": lambda cells: 1 / (cells + 3) ** 2, "cells": [2, 4, 8]}),
         "sweep": (rf.sweep, {"run": repr, "cases": [1]}),
-        "load": (rf.load, {"path": "missing.npz", "problem": problem}),
+        "load": (rf.load, {"path": "stored.npz", "problem": problem}),
         "force": (state.force, {"s": 0.5}),
         "reaction": (state.reaction, {"support": 0}),
         "table": (state.table, {}),
@@ -78,14 +84,18 @@ def calls():
 
 
 def try_each_argument(function, good, doubtful, free=()):
+    """The good arguments must work, so that a refusal is due to the one that was changed."""
+    function(**good)
     faults = []
     for name in inspect.signature(function).parameters.keys() - FLAGS - {*free}:
         for i, value in enumerate(NEVER_RIGHT + doubtful):
+            never_right = i < len(NEVER_RIGHT)
             try:
                 function(**good | {name: value})
-                faults += [f"{name}={value!r} is taken"] * (i < len(NEVER_RIGHT))
-            except (rf.InputError, rf.SolveError, FileNotFoundError):
-                pass
+                faults += [f"{name}={value!r} is taken"] * never_right
+            except (rf.InputError, rf.SolveError, FileNotFoundError) as error:
+                if never_right and not re.search(rf"\b({name}|{CALLED.get(name, name)})\b", str(error)):
+                    faults.append(f"{name}={value!r} is not named by: {error}")
             except Exception as error:
                 faults.append(f"{name}={value!r}: {error!r}")
     assert not faults, "\n".join(faults)
@@ -108,4 +118,5 @@ def test_calls(name, tmp_path, monkeypatch):
     # These take far too long at 2, or take anything.
     slow = {"follow": "to", "simulate": "until", "floquet": "period", "sweep": "cases", "converge": "exact"}.get(name)
     function, good = calls()[name]
+    calls()["save"][0]("stored.npz")
     try_each_argument(function, good, DOUBTFUL, free=[slow])

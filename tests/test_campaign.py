@@ -73,18 +73,15 @@ def test_a_result_that_depends_on_units_is_found(spoilt):
 
 
 def test_estimates_that_are_too_low_are_found(spoilt, monkeypatch):
-    steady, modes = rf.steady, rf.modes
+    honest, modes = rf.State.error.fget, rf.modes
 
-    def boastful(analysis):
-        def analyse(*arguments, **settings):
-            result = analysis(*arguments, **settings)
-            result.error = result.error / 1000
-            return result
+    def boastful(*arguments, **settings):
+        result = modes(*arguments, **settings)
+        vars(result)["error"] /= 1000
+        return result
 
-        return analyse
-
-    monkeypatch.setattr(rf, "steady", boastful(steady))
-    monkeypatch.setattr(rf, "modes", boastful(modes))
+    monkeypatch.setattr(rf.State, "error", property(lambda state: honest(state) / 1000))
+    monkeypatch.setattr(rf, "modes", boastful)
     failed = spoilt(lambda model: model.add(Force("end", 40 * Y))).failed
     assert {"r/est", "λ/est", "r/half", "λ/half"} <= set(failed)
 

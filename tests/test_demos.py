@@ -49,7 +49,11 @@ def test_run_up(demo):
     found = demo("run_up")
     expected = REFERENCES["parametric_resonance"]["Omega=5.3 c=0.02"]["largest_modulus"]
     assert abs(found["resonance"].multipliers[0]) == pytest.approx(expected, rel=1e-5)
-    assert 80 < found["times"][np.abs(found["deflection"]).argmax()] < 160
+    # It is tuned at t = 100, and grows until the detuning has eaten up the excess of the drive over the drag.
+    drag, detuning_rate = 0.01, (10.6 / 2 + np.pi / np.sqrt(1 + 0.01 * np.pi**2)) / 2000
+    drive = np.log(expected) * 5.3 / (2 * np.pi) + drag
+    peak = found["times"][np.abs(found["deflection"]).argmax()]
+    assert peak - 100 == pytest.approx(np.sqrt(drive**2 - drag**2) / detuning_rate, abs=10)
 
 
 def test_spaghetti(demo):
@@ -77,7 +81,10 @@ def test_two_pulleys(demo):
     found, theory = demo("two_pulleys"), REFERENCES["two_pulley_creep"]
     assert [found[name] for name in ("slack", "tight")] == pytest.approx([theory["slack"], theory["tight"]], rel=5e-4)
     assert found["speed_loss"] == pytest.approx(theory["speed_loss"], rel=2e-3)
-    assert len(found["spans"]) > 1
+    stretch = 1 + (tensions := np.array([theory["slack"], theory["tight"]])) / 2e4
+    waves = np.sqrt(tensions / (0.1 * stretch))
+    strings = np.pi * (waves**2 - theory["speed"] ** 2) / waves * stretch / (0.4 * np.cos(np.arcsin(0.075)))
+    assert found["spans"][:2] == pytest.approx(strings, rel=0.02)  # which bending raises a little
 
 
 def test_tensioner(demo):
@@ -85,7 +92,16 @@ def test_tensioner(demo):
     engine, idler, pump = found["contacts"]
     assert idler.force[1] == pytest.approx(1000 * idler.displacement - 150)
     assert [engine.torque, pump.torque] == pytest.approx([-5, 8], rel=1e-4)
-    assert 8 < found["limit"] < 100
+    # Just short of its limit, the belt obeys Euler and Eytelwein on the engine, from span to span.
+    found["torque"].value = -0.99 * found["limit"]
+    state = rf.steady(found["problem"])
+    (zone,) = state.contact(found["engine"]).zones
+    wrap = np.ptp(
+        np.unwrap([np.arctan2(*d3[:2]) for d3 in state.frame(np.linspace(zone.start - 0.03, zone.end + 0.03))[:, :, 2]])
+    )
+    slack = state.tension(state.contact(found["idler"]).zones[0].start - 0.05)
+    pressing = slack - 0.1 * state.speed**2 * (1 + slack / 2e4)
+    assert found["limit"] == pytest.approx(0.08 * pressing * np.expm1(0.4 * wrap), rel=0.015)
 
 
 def test_quarter_turn(demo):
@@ -99,7 +115,15 @@ def test_cable_laying(demo):
     """The tension rises by the weight of a column as high as the water, and a little drag."""
     found = demo("cable_laying")
     assert found["top_tension"] == pytest.approx(2000 + 6 * 9.81 * 100, rel=5e-3)
-    assert found["aside"] > 0
+    # The ship and the seabed hold it against the drag of the cross current.
+    state = found["state"]
+    s = np.linspace(0, state.length, 4001)
+    tangents, heights = state.frame(s)[:, :, 2], state.position(s)[:, 2]
+    water = np.column_stack([1 + 0 * s, np.interp(heights, [-100, -30, 0], [0, 0.4, 0.8]), 0 * s]) - tangents
+    along = (water * tangents).sum(axis=1, keepdims=True) * tangents
+    drag = sum(c * np.linalg.norm(w, axis=1) * w[:, 1] for c, w in ((43, water - along), (1, along)))
+    held = state.contact(found["seabed"]).force[1] - state.reaction("start").force[1] - 10 * tangents[0, 1]
+    assert held + 10 * tangents[-1, 1] == pytest.approx(np.trapezoid(drag, s), rel=1e-3)
 
 
 def test_towed_cable(demo):

@@ -21,6 +21,11 @@ def assert_creeps(state, rel, sign=1):
     assert sign * driven.omega == pytest.approx(CREEP["driven_omega"], rel=rel / 10)
 
 
+def stretch_factor(state):
+    """The torque is that of the tension less the momentum flux, which grows with the stretch."""
+    return 1 / (1 - 0.1 * state.speed**2 / 2e4)
+
+
 def test_a_string_meets_creep_theory():
     state = rf.steady(problem := drive(EI=1e-8))
     assert_creeps(state, 5e-5)
@@ -57,7 +62,10 @@ def test_gross_slip_is_reported_with_its_limit():
         rf.steady(problem)
     assert slip.value.pulley is problem.loads[0]
     assert slip.value.limit == pytest.approx(limit_of_the_drive(), rel=2e-3)
-    assert rf.steady(drive(-0.99 * slip.value.limit, EI=1e-6)).speed > 9.7
+    nearly = rf.steady(drive(-0.99 * slip.value.limit, EI=1e-6))
+    assert np.ptp(nearly.tension(MIDSPANS)) == pytest.approx(
+        0.99 * slip.value.limit / 0.08 * stretch_factor(nearly), 2e-3
+    )
 
 
 def test_a_guess_is_carried_to_another_torque():

@@ -8,7 +8,7 @@ from types import ModuleType, SimpleNamespace
 import dolfinx
 import numpy as np
 import pytest
-from cases import ORIGIN, X, Y, Z
+from cases import ORIGIN, X, Y, Z, cantilever
 from mpi4py import MPI
 
 import rodfem as rf
@@ -142,3 +142,32 @@ def test_energy_and_momentum_count_bodies_and_fluids():
     pipe = rf.steady(rf.Problem(rod, 0.1, [rf.Clamp(0)], [rf.InternalFlow(2, 0.4), rf.Body("end", 3)], plane=Z))
     assert pipe.momentum().force == pytest.approx(2 * (0.1 + 2 * 0.5) * X)
     assert pipe.energy().kinetic == pytest.approx(0.1**2 + 2 * 0.5**2)
+
+
+def test_results_cannot_be_changed():
+    load = rf.Parameter(0.1)
+    state = rf.steady(cantilever(load * Y, section=rf.Section(EI=1, GJ=1, rhoA=1), plane=Z))
+    modes, path, history = rf.modes(state, 2), rf.campbell(state, load, [0.1, 0.2], 2), rf.simulate(state, 0.1)
+    arrays = [
+        (modes, "eigenvalues"),
+        (path, "values"),
+        (path, "stable"),
+        (history, "times"),
+        (history.energy(), "work"),
+    ]
+    for result, name in [*arrays, (state, "length"), (state, "stable"), (modes, "error"), (history, "stopped")]:
+        with pytest.raises(AttributeError):
+            setattr(result, name, 0)
+    for result, name in arrays:
+        before = getattr(result, name).tolist()
+        getattr(result, name)[:] = 7 * (name != "stable")
+        assert getattr(result, name).tolist() == before
+    path.states.clear()
+    assert len(path.states) == 2
+
+
+def test_a_result_tells_how_it_was_found():
+    state = rf.steady(problem := cantilever(10 * Y, plane=Z))
+    assert [stage.name for stage in state.statistics.stages] == ["load stepping"]
+    assert sum(stage.iterations for stage in state.statistics.stages) == state.statistics.iterations > 3
+    assert [stage.name for stage in rf.steady(problem, state).statistics.stages] == ["releasing the guess"]

@@ -209,3 +209,13 @@ def test_diagrams(tmp_path):
     rf.modes(path.states[0], 1).animate(0, tmp_path / "mode.gif")
     with Image.open(tmp_path / "mode.gif") as picture:
         assert picture.n_frames == 36
+
+
+def test_campbell_keeps_an_imperfect_strut_on_the_branch_that_it_takes():
+    """Far beyond its buckling load it is Euler's elastica, and not the nearly straight unstable state."""
+    load = rf.Parameter(1)
+    state = rf.steady(span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Clamp(0)], [rf.Force(1, (-load, 1e-4, 0))], plane=Z))
+    path = rf.campbell(state, load, [1, 2, 3, 4], 2)
+    m = brentq(lambda m: ellipk(m) - 2, 0, 0.99)
+    assert path.states[-1].position(1)[1] == pytest.approx(m**0.5, abs=1e-4)
+    assert path.stable.all()

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import meshio
 import numpy as np
 import pytest
-from cases import ORIGIN, X, Y, Z
+from cases import ORIGIN, X, Y, Z, span
 from mpi4py import MPI
 from test_plugin import box_function
 
@@ -228,3 +228,14 @@ def test_other_files_are_refused(saved, tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(rf.InputError, match="no checkpoint"):
             rf.load(path, saved[1])
+
+
+def test_a_checkpoint_knows_the_stretch_of_a_load_that_is_not_on_yet(tmp_path):
+    def problem(between):
+        load = rf.LineLoad(lambda t: (0, 1.0 * (t > 1), 0), between)
+        return span(rf.Section(EI=1, GJ=1, rhoA=1), [rf.Clamp(0)], [load], cells=4, plane=Z)
+
+    rf.simulate(problem((0.25, 0.5)), 0.1, checkpoint=tmp_path / "early.npz")
+    assert rf.load(tmp_path / "early.npz", problem((0.25, 0.5))).time == 0.1
+    with pytest.raises(rf.InputError, match="between"):
+        rf.load(tmp_path / "early.npz", problem((0.61, 0.62)))

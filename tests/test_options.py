@@ -99,3 +99,18 @@ def test_the_default_solver_is_checked_too(monkeypatch):
     monkeypatch.setattr(chain.ChainSolver, "solve", lambda self, b: solve(self, b) + 0.01 * b)
     with pytest.raises(rf.SolveError, match="accuracy"):
         rf.modes(state)
+
+
+@pytest.mark.parametrize("options", [MUMPS, {"ksp_type": "gmres"}])
+def test_runs_and_multipliers_are_the_same_with_the_solvers_of_petsc(options):
+    modes = rf.modes(state := rf.steady(span(HEAVY, [rf.Clamp(0)], cells=6, plane=Z)), 1)
+    swung = rf.simulate(modes.excite(0, 1e-5), 1, petsc_options=options).state(1)
+    assert swung.position(1)[1] == pytest.approx(1e-5 * np.cos(FREQUENCIES[0]), rel=1e-5)
+    multiplier = rf.floquet(state, 0.1, 2, options).multipliers[0]
+    assert multiplier == pytest.approx(np.exp(0.1j * FREQUENCIES[0]), abs=1e-6)
+
+
+def test_a_run_refuses_a_misspelt_option_before_its_first_step():
+    state = rf.steady(span(HEAVY, [rf.Clamp(0)], cells=4, plane=Z))
+    with pytest.raises(rf.InputError, match="ksp_typo"):
+        rf.simulate(state, 1, stop=lambda _: pytest.fail("it has begun"), petsc_options={"ksp_typo": "gmres"})

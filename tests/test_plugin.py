@@ -4,9 +4,10 @@ import dolfinx
 import numpy as np
 import pytest
 import ufl
-from cases import X, Y, Z, cantilever, elastica_tip, moving_beam, span
+from cases import ORIGIN, X, Y, Z, cantilever, elastica_tip, moving_beam, span
 from machines import drive
 from mpi4py import MPI
+from scipy.sparse.linalg import spsolve
 
 import rodfem as rf
 
@@ -56,6 +57,28 @@ def test_dolfinx_finds_the_residual_zero_but_for_the_end_forces():
     assert np.abs(assembled(weak.terms[problem.loads[1]])).sum() == pytest.approx(3)
     stiffness = dolfinx.fem.assemble_matrix(dolfinx.fem.form(ufl.derivative(weak.residual, weak.z))).to_dense()
     assert stiffness == pytest.approx(stiffness.T, abs=1e-10)
+
+
+def test_stock_dolfinx_solves_the_weak_form_and_finds_the_same_rod():
+    """From the straight rod, by DOLFINx's assemblers and boundary conditions. The force at the tip is written anew."""
+    state = rf.steady(cantilever(2 * Y, cells=4, section=rf.Section(EI=1, GJ=1, EA=1e3, GA=1e3), plane=Z))
+    weak, straight = state.weak_form, rf.steady(cantilever(ORIGIN, cells=4, plane=Z)).weak_form
+    ours, z = weak.z.x.array.copy(), weak.z
+    at_the_tip = ufl.conditional(ufl.SpatialCoordinate(weak.mesh)[0] > 0.5, 1, 0)
+    residual = weak.residual - at_the_tip * weak.expression(lambda rod: 2 * rod.dr[1]) * ufl.ds(weak.mesh)
+    forms = [dolfinx.fem.form(form) for form in (residual, ufl.derivative(residual, z))]
+
+    z.x.array[:] = straight.z.x.array
+    start = dolfinx.mesh.locate_entities_boundary(weak.mesh, 0, lambda x: x[0] < 0.5)
+    held = [weak.space.sub(0).sub(i) for i in (0, 1, 3)]  # the position, and the turning part of the quaternion
+    dofs = np.concatenate([dolfinx.fem.locate_dofs_topological(space, 0, start) for space in held])
+    clamp = dolfinx.fem.dirichletbc(dolfinx.fem.Function(weak.space), np.sort(dofs))
+    for _ in range(8):
+        rows = dolfinx.fem.assemble_vector(forms[0]).array
+        clamp.set(rows)
+        z.x.array[:] -= spsolve(dolfinx.fem.assemble_matrix(forms[1], [clamp]).to_scipy(), rows)
+    assert np.abs(straight.z.x.array - ours).max() > 1
+    assert z.x.array == pytest.approx(ours, abs=1e-9)
 
 
 def test_an_expression_of_a_state_is_integrated_by_dolfinx():

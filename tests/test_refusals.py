@@ -52,7 +52,7 @@ CASES = {
     "increasing order": lambda: rf.Rod(LINE, SECTION, cells=[0, 0.6, 0.4, 1]),
     "from 0 to the length": lambda: rf.Rod(LINE, SECTION, cells=[0, 0.5]),
     "turns by": lambda: solve(curve=rf.helix(1, 1, 50), natural="drawn"),
-    "EI must be positive": lambda: rf.Section(EI=0, GJ=1),
+    "EI must be positive": lambda: rf.Section(EI=(0, 1), GJ=1),
     "GJ must be a number": lambda: rf.Section(EI=1, GJ=np.nan),
     "EI must have 2": lambda: rf.Section(EI=(1, 2, 3), GJ=1),
     "rhoA must be zero or positive": lambda: rf.Section(EI=1, GJ=1, rhoA=-1),

@@ -301,3 +301,12 @@ def test_the_states_of_a_run_do_not_depend_on_the_order_in_which_they_are_asked_
     history = rf.simulate(rf.Problem(rod, 0.5, [rf.Clamp("start")], plane=X), 0.3, 1e-4)
     assert history.state(0.3).curvature(1)[0] == pytest.approx(0.5 * (1 - 0.15), abs=1e-3)
     assert history.state(0).curvature([0.2, 1])[:, 0] == pytest.approx([0.1, 0.5], abs=1e-4)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_load_that_sets_in_just_after_the_start_gives_no_kick(start):
+    """A mass of 1.5 on the stiffness 6, also in a run that is resumed right at the jump."""
+    force = rf.Force(1, lambda t: (0, 6e-5 * (t > start), 0))
+    problem = span(rf.Section(EI=2, GJ=1), [rf.Clamp(0)], [rf.Body(1, 1.5), force], cells=4, plane=Z)
+    first = rf.simulate(problem, start).state(start) if start else rf.steady(problem)
+    assert rf.simulate(first, start + 1).state(start + 1).position(1)[1] == pytest.approx(1e-5 * (1 - np.cos(2)), 1e-6)

@@ -105,5 +105,5 @@ def test_a_spring_without_meaning_is_refused(make, cause):
 
 def test_a_jump_of_the_ground_under_a_damper_is_refused():
     spring = rf.Spring("end", 4, damping=3, to=lambda t: (1, 1e-3 * (t > 0.3), 0), length=0)
-    with pytest.raises(rf.SolveError, match="jumps at t = 0.3"):
+    with pytest.raises(rf.SolveError, match=r"jumps at t = 0\.3"):
         rf.simulate(oscillator(spring), 1)

@@ -123,6 +123,7 @@ class Structure(Component, ABC):
     nodes: Their number, on all ranks.
     planes: The number of directions in which it vibrates across itself.
     transport: Its prescribed speeds.
+    give: The strain under the scale of forces that it is allowed at first, if it `starts_locked`.
     """
 
     name: str

@@ -1,7 +1,7 @@
 """A string: a line that carries tension only, and has no frames.
 
 Its law has two pieces. Where it is taut, `|r'| = 1 + T / EA`, and the force `n` is `T` along `r'`. Where it is slack,
-`n` vanishes and `|r'|` may be anything less. `c` is a compliance that gives equations one unit, and changes no solution.
+`n` vanishes and `|r'|` may be anything less. The compliance `c` gives the equations one unit, and changes no solution.
 """
 
 from functools import cached_property
@@ -33,7 +33,7 @@ def slope_of(r_s: Vector, n: Vector, c: Scalar, material: Material) -> Vector:
 
 
 def tension(string: CellFields) -> ufl.Form:
-    """The variation of the augmented Lagrangian `(|r' + c n| − 1)₊² / 2(c + 1/EA) − c n² / 2`, which finds the piece."""
+    """The variation of the augmented Lagrangian `(|r' + c n| − 1)₊² / 2(c + 1/EA) − c n² / 2`, for both pieces."""
     n, dn, c = string.part("n"), string.part("n", string.test), string.uniform("augmentation")
     trial = string.r_s + c * n
     excess = ufl.sqrt(dot(trial, trial) + TINY) - 1

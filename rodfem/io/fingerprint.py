@@ -18,7 +18,7 @@ from rodfem.fem.space import Space
 from rodfem.fem.terms import values_of
 from rodfem.model.loads import Load
 from rodfem.model.obstacles import Tensioner
-from rodfem.model.place import arclength
+from rodfem.model.place import OnStretch, arclength
 from rodfem.model.points import SAME_PLACE
 from rodfem.model.problem import Problem
 from rodfem.model.rod import Rod
@@ -177,6 +177,8 @@ def _details(problem: Problem, mesh: Mesh, growth: float, travel: float) -> dict
     for label, load, values in _loads(problem):
         places = growth * s if load.at is None else _place(problem, load, growth)
         for i, value in enumerate(values):
+            if isinstance(value, OnStretch):  # whose value may be zero at both times
+                found[f"detail {label} (between)"] = np.array(value.ends(growth * rod.length, rod.closed))
             if not value.spatial:
                 found |= _at_both_times(f"detail {label} (value {i + 1})", value, places)
     return found

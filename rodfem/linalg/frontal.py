@@ -11,7 +11,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.jit import compiled_loop
 
-THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a belt sticks to a pulley
+THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a stiff term holds each of them
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot
 GOES_ON, SINGULAR, FULL = range(3)
 NEVER = np.iinfo(np.int32).max

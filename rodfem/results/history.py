@@ -28,13 +28,14 @@ class History(Fixed):
     """
 
     def __init__(self, trajectory: Trajectory) -> None:
+        self.comm = trajectory.comm
         self._trajectory, self.statistics = trajectory, trajectory.log.statistics()
         self.times, self.end, self.stopped = np.array(trajectory.times), trajectory.end, trajectory.stopped
 
     def state(self, t: float) -> State:
         """The state at any time of the run."""
         start, end = self._trajectory.start, self.end
-        with on_every_rank(self._trajectory.comm):
+        with on_every_rank(self.comm):
             time, rounding = real(t, "t"), SAME_TIME * (end - start)
             if not start - rounding <= time <= end + rounding:
                 raise InputError(f"t = {time:g} is not in the run, which goes from {start:g} to {end:g}")
@@ -58,7 +59,7 @@ class History(Fixed):
 
     def save(self, path: str | os.PathLike[str], frames: int = 100) -> None:
         """Write states at even times as a ParaView series (`.pvd`) or as an animation (`.gif`)."""
-        comm = self._trajectory.comm
+        comm = self.comm
         target, frames = files.checked_target(comm, path, (".pvd", ".gif")), whole(frames, "frames", 2)
         if target.suffix.lower() == ".gif":
             animation.animate_run(self._trajectory, frames, target)

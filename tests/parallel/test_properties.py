@@ -114,12 +114,8 @@ def test_reversed_flow_keeps_the_shape_and_the_frequencies(case):
 @seeded
 @given(cases, numbers(1, 30))
 def test_what_is_returned_has_converged(case, overload):
-    """Under loads that may make it snap, a state is either refused or stays put on a far finer mesh."""
+    """A clamped rod has a steady state under any dead load. Though it may snap to it, a far finer mesh has the same."""
     problem = case._replace(force=overload * case.force).problem()
-    try:
-        state = rf.steady(problem)
-    except rf.SolveError as failure:
-        assert "no steady state" in str(failure)
-        return
+    state = rf.steady(problem)
     s = PLACES * state.length
     assert error(state.position(s), rf.steady(problem, state, tol=1e-9).position(s)) < 3e-6

@@ -63,7 +63,7 @@ class PenaltyMethod:
         contacts = self.contacts
         self.engage(calibration.first_penalty(self._line, self._scales, self._heading))
         x[self._system.unknowns.of(Role.SPEED, Role.TIED_SPEED)] = 0
-        x = by_creeping(self.task, x, ON_THE_WAY, in_place)
+        x = by_creeping(self.task, x, ON_THE_WAY, in_place).x
         self._new_solver(x)
         if not self._machine.rough:
             self.engage(replace(contacts.penalty, loaded=1.0))

@@ -13,8 +13,8 @@ from rodfem.polynomials import gauss_rule, lagrange, lobatto_rule
 
 
 class StringChart(Chart):
-    """Each taut Gauss point has one equation for its length, and others for the direction of its force. The former is far
-    stiffer, so the slightest mixture of them would keep the iteration from converging."""
+    """Each taut Gauss point has one equation for its length, and others for the direction of its force. The former is
+    far stiffer, so the slightest mixture of them would keep the iteration from converging."""
 
     def __init__(self, space: Space, data: Mapping[str, Any]) -> None:
         self._data = data

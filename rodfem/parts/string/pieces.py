@@ -46,10 +46,11 @@ class Tautness:
         line, (extension, tension) = self._line, self._strains(x)
         # The viscous force is worked out for the end of the step alone.
         tension = tension[-1:] + self._viscous(x[-1], w[-1]) if line.space.viscous else tension[1:]
-        # A push moves the lightest thing that it can: the string between two nodes, or else its bodies.
-        spacings, length = np.diff(line.space.mesh.local)[:, None] / line.space.degree, line.flow.length
-        mass = line.heaviest * spacings if line.heaviest else sum(body.mass().item() for body in line.problem.bodies)
-        compliance = duration**2 / (length * mass + TINY)
+        # Within the step a push moves the string between two nodes. Its impulse moves the whole for long after.
+        length, whole = line.flow.length, line.mass + sum(body.mass().item() for body in line.problem.bodies) + TINY
+        piece = line.heaviest * np.diff(line.space.mesh.local)[:, None] / line.space.degree if line.heaviest else whole
+        lasting = np.sqrt(whole * length / self._force) / whole
+        compliance = duration * np.maximum(duration / piece, lasting) / length
         pushing = np.maximum(-tension - NO_FORCE * self._force, 0) * compliance
         pushed = line.distribution.max((pushing * self.taut).max(initial=0))
 

@@ -43,6 +43,7 @@ def recover(system: System, line: Line, x: Array, *rates: Array) -> Profile:
     # A slack string may have any slope, so there the nodes are all that is known.
     slack = np.sqrt(dot(slopes, slopes))[:, 2:] < 1 - SLACK
     loose = slack.any(axis=1) if rates else slack.all(axis=1)
+    loose |= line.problem.is_polygon  # whose slopes are exact
     slopes[:, ~loose, :2] = end_slopes[:, ~loose]
     n = np.concatenate([at_ends, inside], axis=2)
     n[:, slack.all(axis=1)] = 0

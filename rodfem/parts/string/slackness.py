@@ -9,6 +9,7 @@ from rodfem.parts.string.slopes import slopes_at
 from rodfem.polynomials import gauss_rule
 
 SLACK = 1e-7  # the shortening that is more than a solver leaves
+FOLDED = 0.9  # the cosine by which two forces are opposed
 IN_LINE = 1e-6  # in radians, between the string and its drawing
 
 
@@ -38,12 +39,23 @@ def check_not_collapsed(line: Line, x: Array) -> None:
         )
 
 
+def has_fold(line: Line, x: Array) -> bool:
+    """Whether its force turns round from one Gauss point to the next."""
+    n = _in_order(line, line.space.get(x, "n"))
+    sizes = np.sqrt(dot(n, n))
+    return bool((dot(n[:, :-1], n[:, 1:]) <= -FOLDED * sizes[:-1] * sizes[1:]).any())
+
+
+def _in_order(line: Line, values: Array) -> Array:
+    """Those at the Gauss points of all ranks, along the last axis."""
+    order = np.argsort(gauss_rule(line.space.degree)[0])
+    own = values[..., order].reshape(*values.shape[:-2], line.space.gauss_points.size)
+    return np.concatenate(line.problem.comm.allgather(own), axis=-1)
+
+
 def _first_stretch(line: Line, chosen: Array, points: int) -> float | None:
     """Where so many Gauss points in a row are chosen, if anywhere."""
-    order, comm = np.argsort(gauss_rule(line.space.degree)[0]), line.problem.comm
-    chosen, s = (
-        np.concatenate(comm.allgather(values[:, order].ravel())) for values in (chosen, line.space.gauss_points)
-    )
+    chosen, s = _in_order(line, chosen), _in_order(line, line.space.gauss_points)
     starts = np.flatnonzero(np.convolve(chosen, np.ones(points), "valid") == points)
     if not len(starts):
         return None

@@ -26,10 +26,10 @@ from rodfem.parts.sites import Sites
 from rodfem.parts.string import recovery
 from rodfem.parts.string.chart import StringChart
 from rodfem.parts.string.pieces import Tautness
-from rodfem.parts.string.slackness import check_not_collapsed, check_taut
+from rodfem.parts.string.slackness import check_not_collapsed, check_taut, has_fold
 from rodfem.parts.string.slopes import slopes_at
 from rodfem.parts.string.waves import StringWaves
-from rodfem.polynomials import lobatto_rule
+from rodfem.polynomials import gauss_rule, lobatto_rule
 from rodfem.solvers.nonlinear import equilibrium
 from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 
@@ -101,6 +101,15 @@ class String(Line):
     def overshoot(self, x: Array, w: Array, duration: float) -> float:
         return self._tautness.overshoot(x, w, duration) if self._tautness else 0.0
 
+    def safe_fraction(self, x: Array, step: Array) -> float:
+        """A point may turn round only by way of being slack. Else the fold of a doubled string is never found."""
+        space, points = self.space, gauss_rule(self.space.degree)[0]
+        trial, change = (slopes_at(space, z, points) + space.get(z, "n") / self._force for z in (x, step))
+        nearest = dot(trial, change) / (dot(change, change) + forms.TINY)
+        passed = trial - nearest * change
+        turns = (dot(trial, trial) > 1) & (dot(trial, trial - change) < 0) & (dot(passed, passed) < 1)
+        return float(-self.distribution.max(-nearest[turns].min(initial=1)))
+
     def chart(self, scales: Scales) -> Chart:
         return StringChart(self.space, self.data)
 
@@ -133,16 +142,17 @@ class String(Line):
         return self.agreed(x)
 
     def equilibrium(self, task: Task, start: Start) -> Equilibrium:
-        if start.origin is Origin.SOLUTION:
-            x = equilibrium.from_solution(task, start.x, start.tolerance, judged=False).x
-        elif start.origin is Origin.CURVE:
-            x = equilibrium.from_shape(task, start.x, start.tolerance).x
-        else:
-            x = equilibrium.by_creeping(task, start.x, start.tolerance, in_place=False, finished=True)
-            check_taut(self, x)
-            check_not_collapsed(self, x)
-        judged = start.origin is Origin.DRAWING or start.buckled
-        return Equilibrium(x, judged and self.waves(x, 0.0).buckles > 0)
+        x, tolerance = start.x, start.tolerance
+        if start.origin is Origin.CURVE:
+            return equilibrium.from_shape(task, x, tolerance)
+        if start.origin is Origin.DRAWING:
+            found = equilibrium.by_creeping(task, x, tolerance, in_place=False, finished=True)
+            check_taut(self, found.x)
+            check_not_collapsed(self, found.x)
+            return found
+        if has_fold(self, x):  # which makes a path as rough as the mesh
+            return Equilibrium(equilibrium.by_creeping(task, x, tolerance, in_place=True, finished=True).x)
+        return equilibrium.from_solution(task, x, tolerance, judged=start.buckled)
 
     def check_equilibrium(self, x: Array) -> None:
         check_taut(self, x)

@@ -74,12 +74,12 @@ def from_shape(task: Task, x: Array, tolerance: float) -> Equilibrium:
         return Equilibrium(loaded.finish(guess.equilibrium(lambda x: loaded.relax(x, 1.0))))
 
 
-def by_creeping(task: Task, x: Array, tolerance: float, in_place: bool, finished: bool = False) -> Array:
+def by_creeping(task: Task, x: Array, tolerance: float, in_place: bool, finished: bool = False) -> Equilibrium:
     """For a path that has kinks, or no tangent.
 
     Args:
         in_place: Whether the supports are at their targets already.
-        finished: Whether to make sure that no gauge has to push.
+        finished: Whether to make sure that no gauge has to push, and to find out if the result is `buckled`.
     """
     with _partly_loaded(task, x, tolerance, "creeping") as loaded:
         stages = 1
@@ -89,7 +89,10 @@ def by_creeping(task: Task, x: Array, tolerance: float, in_place: bool, finished
             stages = math.ceil((2 if loaded.give else 1) / loaded.small_support_motion())
         for stage in range(stages):
             x = loaded.relax(x, (stage + 1) / stages)
-        return loaded.finish(x) if finished else x
+        if not finished:
+            return Equilibrium(x)
+        x = loaded.finish(x)
+        return Equilibrium(x, loaded.buckling.passed(x, 1.0))
 
 
 @contextmanager

@@ -186,7 +186,7 @@ class Newton:
             return self._solver.solve(self._bordered_residual(self._chart.moved(x, -part * step)))[: self._size]
 
         fraction = self._control.fraction(step[: self._size], self._last_residual[: self._size], ahead)
-        if fraction and not self._system.smooth:
+        if fraction:
             fraction *= self._system.safe_fraction(x[: self._size], fraction * step[: self._size])
         if fraction:
             move = self._chart.moved_far if self._control.turns_far else self._chart.moved

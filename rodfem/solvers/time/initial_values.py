@@ -9,7 +9,14 @@ from rodfem.solvers.time.radau import Radau
 
 
 def make_consistent(
-    radau: Radau, time: float, x: Array, w: Array, transported: Array, before: Array | None, span: float
+    radau: Radau,
+    time: float,
+    x: Array,
+    w: Array,
+    transported: Array,
+    before: Array | None,
+    span: float,
+    smooth_for: float,
 ) -> tuple[Array, Array]:
     """Collective. Whatever has mass keeps its place and, but for the impulses of constraints, its momentum.
 
@@ -18,6 +25,7 @@ def make_consistent(
     Args:
         before: The prescribed speeds just before a jump.
         span: A time that is typical of the motion.
+        smooth_for: The time until the next jump, which must not pass for a rate.
     """
     system, transport, still = radau.system, radau.system.structure.transport, np.zeros_like(x)
     radau.set_time(time, transported)
@@ -29,8 +37,9 @@ def make_consistent(
     if before is not None and (before != speeds[0]).any():
         radau.set_time(time, transported, speeds[0] - before)
         drift += shift**2 * (system.residual(x, w, still) - present)
-    radau.set_time(time + moment, transported + moment * transport.rates(speeds)[0])
-    drift += (system.residual(x, w, still) - present) / moment
+    if smooth_for > moment:
+        radau.set_time(time + moment, transported + moment * transport.rates(speeds)[0])
+        drift += (system.residual(x, w, still) - present) / moment
     radau.set_time(time, transported)
     radau.linearise(x, w, still)
     return x, (w - radau.real_inverse(shift, shift**2)(drift)) * system.unknowns.of(*KINEMATIC)

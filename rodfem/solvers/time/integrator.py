@@ -80,8 +80,9 @@ class Integrator:
         radau.set_time(self.time, self.transported)
 
     def restart(self, speeds_before: Array | None = None) -> None:
+        smooth_for = self.jumps[0][0] - self.time if self.jumps else np.inf
         self.x, self.w = make_consistent(
-            self.radau, self.time, self.x, self.w, self.transported, speeds_before, self._typical
+            self.radau, self.time, self.x, self.w, self.transported, speeds_before, self._typical, smooth_for
         )
         self._last: Step | None = None
         self._length = 0.02 * self._typical
