@@ -10,7 +10,7 @@ import numpy as np
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.outline import Outline, Rectangle, Tube
-from rodfem.values.checks import Immutable, instance
+from rodfem.values.checks import Immutable, Rule, instance
 from rodfem.values.expressions import Number, apply, same_places
 from rodfem.values.quantity import Quantity
 
@@ -40,7 +40,7 @@ class Section(Immutable):
         self.is_string = fixed is not None and not fixed.any()
         if GJ is None and not self.is_string:
             raise InputError("a section needs GJ, unless it is that of a string, with EI=0")
-        least = "zero or positive" if self.is_string else "positive"
+        least: Rule = "zero or positive" if self.is_string else "positive"
         self.EI = Quantity(EI, "EI", 2, least, infinite=True, one_for_all=True)
         self.GJ = Quantity(0 if GJ is None else GJ, "GJ", 1, least, infinite=True)
         self.EA = Quantity(EA, "EA", 1, "positive", infinite=True)
