@@ -254,6 +254,28 @@ class Body(Load):
 
 
 @dataclass
+class Spring(Load):
+    """To the point `to`. Without a `length` that must be where it is drawn."""
+
+    at: Any = field()
+    stiffness: float
+    damping: float
+    to: Array
+    length: float | None = None
+
+    def stated(self, model: Model) -> list[Any]:
+        units, place = model.units, model.place(self.at)
+        stiffness, damping = self.stiffness * units.line_force, self.damping * units.line_force * units.time
+        if self.length is None:
+            return [rf.Spring(place, stiffness, damping)]
+        return [rf.Spring(place, stiffness, damping, units.point(self.to), self.length * units.length)]
+
+    def force(self, model: Model, rod: Sample) -> Array:
+        span = self.to - rod.position
+        return self.stiffness * (span - self.length * span / _sizes(span) if self.length else span)
+
+
+@dataclass
 class Actuator(Load):
     """A layer that wants to be bent about `d1`, and a tendon along the centreline. Both are inner forces."""
 

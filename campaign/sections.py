@@ -99,6 +99,13 @@ def plain(EI: float, rhoA: float, EA: float = np.inf) -> Section:
     return Section(stated, EI, EA, lambda s: _at(rhoA, s), lambda s: (_at(0.0, s),) * 2)
 
 
+def string(rhoA: float, EA: float = np.inf) -> Section:
+    def stated(units: Units) -> rf.Section:
+        return rf.Section(EI=0, EA=EA * units.force, rhoA=rhoA * units.line_mass)
+
+    return Section(stated, 0.0, EA, lambda s: _at(rhoA, s), lambda s: (_at(0.0, s),) * 2)
+
+
 def rope(material: Material, radius: float, extensible: bool = True) -> Section:
     """Strands fill 60% of its circle, and slide on each other, so it bends far more easily than a bar."""
     area = 0.6 * np.pi * radius**2

@@ -193,3 +193,22 @@ def test_it_is_exported_as_a_rod_is(tmp_path):
     assert table["tension"] == pytest.approx(1 - table["s"], abs=1e-9)
     assert table["d3_z"] == pytest.approx(-1)
     assert state.functions["position"].x.array.min() == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("speed", [1.9, 2.5])
+def test_its_supports_feel_the_true_tension_on_either_side_of_the_wave_speed(speed):
+    """The shape is a catenary under the tension less the momentum flux, and so an arch if that is negative."""
+    problem = string(
+        X, [PIN, rf.Pin("end", slides=X)], [rf.Force("end", 4 * X), rf.Gravity(-1e-3 * Y)], speed, Z, rhoA=1
+    )
+    state = rf.steady(problem, rf.line(ORIGIN, X))
+    slope = -0.5e-3 / (4 - speed**2)
+    assert state.reaction("start").force == pytest.approx([-4, -4 * slope, 0], rel=1e-5)
+
+
+def test_the_energy_of_a_string_that_is_paid_out_balances():
+    loads = [DOWN, rf.Body("end", 1), rf.LineLoad(0.1 * X)]
+    resting = rf.steady(string(-Z, [PIN], loads, (lambda t: 0.5 * np.sin(t) ** 2, 0), Y, cells=6, EA=1e3, rhoA=1))
+    energy = rf.simulate(resting, 1.5, 1e-5).energy()
+    assert energy.flux[-1] > 0.01
+    assert np.abs(energy.error).max() < 1e-4 * energy.kinetic.max()

@@ -97,10 +97,11 @@ def _confirmed(found: FoundModes, selection: Selection, tol: float, options: Pet
         if finer is None:
             return Attempt.halving(found, found.solution.mesh, partial(_reached, found.error))
         coarse, found = found, modes_on_its_mesh(moved(found.solution, finer), selection, options)
-        change = _largest_change(coarse.eigenvalues, found.eigenvalues)
-        if change < tol / 2:
-            return Attempt.enough(coarse._replace(error=max(coarse.error, change)), finer)
-        return Attempt.halving(found, finer, partial(_reached, change))
+        # Halving the cells at least halves the error, also at a kink.
+        error = 2 * _largest_change(coarse.eigenvalues, found.eigenvalues)
+        if error < tol:
+            return Attempt.enough(coarse._replace(error=max(coarse.error, error)), finer)
+        return Attempt.halving(found, finer, partial(_reached, error))
 
     return until_resolved(attempt, 1 + MOST_HALVINGS)
 

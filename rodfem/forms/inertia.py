@@ -74,7 +74,9 @@ def body_inertia(body: PointFields) -> ufl.Form:
 
 def end_flux(rod: PointFields) -> ufl.Form:
     """The momentum and the angular momentum that material carries through an end."""
-    work = dot(rod.speed * rod.rhoA * rod.velocity, rod.part("r", rod.test))
-    if rod.framed:
-        work += dot(rod.speed * times(rod.J, rod.Omega), rod.dTheta)
+    momentum = rod.speed * rod.rhoA * rod.velocity
+    if not rod.framed:  # it acts on the station, as a load does
+        return rod.side * dot(momentum, rod.dr) * rod.dx
+    work = dot(momentum, rod.part("r", rod.test))
+    work += dot(rod.speed * times(rod.J, rod.Omega), rod.dTheta)
     return rod.side * work * rod.dx

@@ -19,7 +19,7 @@ from rodfem.forms.viscosity import material_rate, upwind_values
 TINY = 1e-150  # keeps a direction finite where its vector vanishes
 BARELY_TAUT = 1e-12  # a string that rounding alone makes slack has the stiffness of a taut one
 SLACK_STIFFNESS = 1e-12  # of the forces; it moves a frequency by as much
-BIAS = 1e-12  # of the momentum flux: the force along the drawing that gives an end with no force a direction
+BIAS = 1e-6  # of the momentum flux: where the force at an end is smaller, the nodes give the direction
 
 
 def unit(v: Vector) -> Vector:
@@ -103,18 +103,24 @@ class StringCells(_Frameless, CellFields):
 
 
 class StringPoints(_Frameless, PointFields):
-    """At an end the string points along the force there. At any other station it has a kink, and no tangent."""
+    """At an end the string points along the force there. At any other station it has a kink, and no tangent.
+
+    `point_force` lacks the momentum flux through an end. The true force would not tell on which side of it the flux is.
+    """
 
     def _slope(self) -> Vector:
-        return self._along_the_force("drawn tangent")
+        return self._along_the_force("rough tangent")
 
     @cached_property
     def velocity(self) -> Vector:
-        return self.r_t + self.speed * self._along_the_force("drawn flow")
+        return self.r_t + self.speed * self._along_the_force("rough flow")
 
-    def _along_the_force(self, drawn: str) -> Vector:
-        """Each use has its own symbol for the drawn direction, so that one can see which of them a load makes."""
-        force = self.side * self.part("point_force") - vector(*(self._share[i] for i in range(3)))
-        bias = BIAS * self.rhoA * self.speed**2 + TINY**0.25
-        direction = unit(force + bias * self.data(drawn, 3))
-        return (1 + self.material.extension(dot(force, direction))) * direction
+    def _along_the_force(self, name: str) -> Vector:
+        """Each use has its own symbol for the rough direction, so that one can see which of them a load makes."""
+        rough, flux = self.data(name, 3), self.data("whole flux")
+        share = vector(*(self._share[i] for i in range(3)))
+        effective = self.side * self.part("point_force") - share + self.data("whole momentum") * self.r_t
+        outrun = ufl.conditional(ufl.And(ufl.gt(flux, 0), ufl.lt(dot(effective, rough), 0)), -1, 1)
+        direction = unit(outrun * effective + (BIAS * flux + TINY**0.25) * rough)
+        tension = (dot(effective, direction) + flux) / (1 - self.material.extension(flux))
+        return (1 + self.material.extension(tension)) * direction

@@ -162,7 +162,9 @@ class Krylov:
             vector.destroy()
         self._known = basis
         images = np.array([self._apply(vector) for vector in basis])
-        values, combinations = np.linalg.eig(np.linalg.solve(self._sum(basis @ basis.T), self._sum(basis @ images.T)))
+        # A defective root may be found twice, which leaves the basis dependent.
+        projected = np.linalg.lstsq(self._sum(basis @ basis.T), self._sum(basis @ images.T))[0]
+        values, combinations = np.linalg.eig(projected)
         order = np.argsort(-np.abs(values), kind="stable")
         return values[order].astype(complex), combinations.T[order].astype(complex) @ images
 

@@ -126,6 +126,9 @@ class Line(Structure):
     def upwinding(self) -> Mapping[str, Array]:
         return upwinding(self.space, self.flow)
 
+    def connect(self) -> None:
+        """Once all parts have bound their terms. Not collective."""
+
     def calibrate(self, system: System) -> None:
         """Once the system has all its terms, and whenever it takes up another solution."""
         self.heaviest = self._largest(self.data["rhoA"]) + self.flow.fluid_mass

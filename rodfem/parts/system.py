@@ -60,6 +60,7 @@ class LineSystem(System):
             self.sites = Sites(problem, self.space, stations, flow, dynamic, kind.fields)
             self.line = kind(self.sites)
             self.parts = [part(self.line, items) for part, items in parts_of(problem).items()]
+            self.line.connect()
         super().__init__(self.space.unknowns, self.line, self.parts, self.sites.context)
         self.line.calibrate(self)
         if settings:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rodfem.algebra import Array, product, pure, rotate
 from rodfem.core.term import Term
+from rodfem.core.unknowns import Role
 from rodfem.fem.space import CELLS, Space
 from rodfem.fixed import Fixed
 from rodfem.model.matter import Body
@@ -82,6 +83,9 @@ def _terms(system: LineSystem, solution: Solution) -> Array:
     # What acts at a station is passed on to the rod there. A body or a damper has taken its share before that.
     work = power(along + sites.terms(Effect.PASSING_ON, Effect.SURFACE), of_material)
     work -= power([term for term in inertia if isinstance(term.source, Body)], of_stations)
+    # A string passes on the momentum that flows through its ends too, which the flux of energy has already.
+    through_ends = line.virtual_motions(of_material[None], x)[0] * space.unknowns.of(Role.RESULTANT)
+    work -= power([term for term in inertia if not isinstance(term.source, Body)], through_ends)
     lost = -power([term for term in along if term.dissipates], of_material)
     lost -= power([term for term in loads if term.dissipates and term not in along], of_stations)
     for fluid, speed in zip(system.problem.fluids, flow.all_speeds[2:], strict=True):

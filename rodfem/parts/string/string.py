@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from rodfem.core.scales import Scales
 from rodfem.core.structure import Waves
 from rodfem.core.system import System
 from rodfem.core.task import Task
-from rodfem.core.term import Term
+from rodfem.core.term import StateReader, Term
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fem.profile import Profile
 from rodfem.forms import string as forms
@@ -22,7 +24,7 @@ from rodfem.forms.motion import Motion
 from rodfem.model.curve import Curve
 from rodfem.model.loads import Load
 from rodfem.parts.line import Line, Origin, Start, Stiffnesses
-from rodfem.parts.sites import Sites
+from rodfem.parts.sites import Site, Sites
 from rodfem.parts.string import recovery
 from rodfem.parts.string.chart import StringChart
 from rodfem.parts.string.pieces import Tautness
@@ -36,6 +38,7 @@ from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 LIMPNESS = 1e-9  # the stiffness that the solvers take it to have, over its forces
 IDLE_STRAIN = 1e-6  # that of the force by which a string with no loads is measured
 NOISE = 1e-9
+ENDS = np.array([0.0, 1.0])
 IDENTITY = np.array([1.0, 0, 0, 0]).reshape(4, 1, 1)
 
 
@@ -49,7 +52,7 @@ class String(Line):
             raise InputError("a string (EI=0) has no frames, and so nothing can turn with it: give a Body no inertia")
         for site in sites.at_stations.values():
             tangent = rotate(self.rod.curve.quaternion(site.s), E3)
-            site.data |= {"drawn tangent": tangent, "drawn flow": tangent}
+            site.data |= {"rough tangent": tangent, "rough flow": tangent, "whole flux": 0.0, "whole momentum": 0.0}
         self._force = 1.0  # until it is calibrated
         self.data["augmentation"] = 1.0
         self._read = self.upwinding if self.space.viscous else dict
@@ -66,11 +69,27 @@ class String(Line):
     def calibrate(self, system: System) -> None:
         self._tautness, self.smooth = None, True
         super().calibrate(system)
-        self._check_point_loads()
         self._force = system.scales(self._shaped_like(self.rod.curve, 0.0), self._stretching()).force
         self.data["augmentation"] = 1 / self._force
         for term in self.sites.cells.terms:
             term.update({"augmentation": 1 / self._force})
+
+    def connect(self) -> None:
+        self._check_point_loads()
+        if self.problem.speed is not None or self.problem.fluids:
+            for site in self.sites.ends:
+                for term in site.terms:
+                    if term.compiled.reads("whole flux"):
+                        term.at_state = partial(self._read_end, site, term.at_state)
+
+    def _read_end(self, end: Site, other: StateReader | None, x: Array, slopes: bool) -> dict[str, Any]:
+        data = dict(other(x, slopes)) if other else {}
+        if end.block.size:
+            cell, point = (0, 0) if end.data["side"] < 0 else (-1, 1)
+            tangent = forms.unit(slopes_at(self.space, x, ENDS)[:, cell, point]).reshape(3, 1, 1)
+            momentum, flux = (self.flow.carried(end.data["rhoA"], end.data["c"], power) for power in (1, 2))
+            data |= {"rough tangent": tangent, "rough flow": tangent, "whole momentum": momentum, "whole flux": flux}
+        return data
 
     def _check_point_loads(self) -> None:
         for site in self.sites.at_stations.values():
@@ -78,7 +97,7 @@ class String(Line):
                 if site.data["side"] or not isinstance(term.source, Load):
                     continue
                 flows = self.problem.speed is not None and not term.source.acts_on_mass
-                if term.compiled.reads("drawn tangent") or (flows and term.compiled.reads("drawn flow")):
+                if term.compiled.reads("rough tangent") or (flows and term.compiled.reads("rough flow")):
                     raise InputError(f"{term.source} reads the direction of the string, which has a kink there")
 
     def _stretching(self) -> float:
@@ -158,7 +177,9 @@ class String(Line):
         check_taut(self, x)
 
     def starts_locked(self) -> str | None:
-        if not any(hold.moves for hold in self.stations.holds):
+        holds = self.stations.holds
+        sags = any(math.dist(a.position, b.position) < b.s - a.s for a, b in pairwise(holds))
+        if not any(hold.moves for hold in holds) or (self.compliance() and not sags):
             return None
         return "the string cannot follow its supports. Draw it nearer to its shape, as with rf.slack"
 

@@ -109,7 +109,7 @@ class PartlyLoaded:
                 self.gauged.regauge(x)
                 if (found := self.correct(x, fraction, LARGEST_STEP)) is not None:
                     return found
-                if self.holding is None:
+                if self.holding is None and len(self.gauged.neutral) >= len(neutral):
                     # Gauges that cancel the loads can leave the structure with no stiffness.
                     force = SURELY_UNBALANCED * scales.force * fraction
                     neutral.check_balance(multipliers * scales.force, force, scales)
