@@ -15,6 +15,7 @@ type Vector = Expr | Array
 type Scalar = Expr | Array
 
 E3 = (0.0, 0.0, 1.0)
+TIE_DECIMALS = 9  # components of a direction that agree to so many count as equal, so that rounding picks no axis
 
 
 def vector(*components: Scalar) -> Vector:
@@ -51,7 +52,8 @@ def vector_part(q: Vector) -> Vector:
 
 
 def product(p: Vector, q: Vector) -> Vector:
-    p0, p1, p2, p3, q0, q1, q2, q3 = p[0], p[1], p[2], p[3], q[0], q[1], q[2], q[3]
+    p0, p1, p2, p3 = p[0], p[1], p[2], p[3]
+    q0, q1, q2, q3 = q[0], q[1], q[2], q[3]
     return vector(
         p0 * q0 - p1 * q1 - p2 * q2 - p3 * q3,
         p0 * q1 + p1 * q0 + p2 * q3 - p3 * q2,
@@ -62,7 +64,8 @@ def product(p: Vector, q: Vector) -> Vector:
 
 def rotate(q: Vector, a: Vector) -> Vector:
     """`R(q) a`. The quaternion need not have unit length."""
-    axis, factor = vector_part(q), 2 / dot(q, q)
+    axis = vector_part(q)
+    factor = 2 / dot(q, q)
     once = cross(axis, a)
     twice = cross(axis, once)
     return vector(*(a[i] + factor * (q[0] * once[i] + twice[i]) for i in range(3)))
@@ -75,7 +78,8 @@ def unrotate(q: Vector, a: Vector) -> Vector:
 
 def rate(q: Vector, a: Vector) -> Vector:
     """The angular rate, in director components, of a frame whose quaternion changes at the rate `a`."""
-    turn, factor = product(conjugate(q), a), 2 / dot(q, q)
+    turn = product(conjugate(q), a)
+    factor = 2 / dot(q, q)
     return vector(factor * turn[1], factor * turn[2], factor * turn[3])
 
 
@@ -86,11 +90,11 @@ def exponential(rotation: npt.ArrayLike) -> Array:
     return np.array([np.cos(half_angle), *(rotation * np.sinc(half_angle / np.pi) / 2)])
 
 
-def about_d3(angle: Any) -> Array:
+def about_d3(angle: Array | float) -> Array:
     return np.array([np.cos(angle / 2), 0 * angle, 0 * angle, np.sin(angle / 2)])
 
 
-def angle_about_d3(q: Array) -> Any:
+def angle_about_d3(q: Array) -> Array | float:
     """The angle, within two turns, of the part of a rotation that is about `d3`."""
     return 2 * np.arctan2(q[3], q[0])
 
@@ -103,6 +107,7 @@ def shortest_turn(a: Array, b: Array) -> Array:
 
 def from_directors(d1: Array, d3: Array) -> Array:
     """The quaternion of the frame with these orthonormal directors."""
+    # There is no shortest turn between opposite vectors, so a d3 that points down starts from a half turn.
     flip = np.array([0.0, 1.0, 0.0, 0.0] if d3[2] < 0 else [1.0, 0.0, 0.0, 0.0])
     tilt = product(shortest_turn(rotate(flip, E3), d3), flip)
     x, y, _ = unrotate(tilt, d1)
@@ -111,6 +116,6 @@ def from_directors(d1: Array, d3: Array) -> Array:
 
 def perpendicular(direction: Array) -> Array:
     """The coordinate axis that is least along a unit vector, made normal to it."""
-    axis = np.eye(3)[np.argmin(np.abs(direction).round(9))]
+    axis = np.eye(3)[np.argmin(np.abs(direction).round(TIE_DECIMALS))]
     normal = axis - (axis @ direction) * direction
     return normal / np.linalg.norm(normal)

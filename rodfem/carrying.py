@@ -6,7 +6,7 @@ Pickling would not do: a class may be local to a function, or take other argumen
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,8 +20,8 @@ class Carried:
     """
 
     lineage: list[tuple[str, str]]
-    args: tuple[Any, ...]
-    attributes: dict[str, Any]
+    args: tuple[object, ...]
+    attributes: dict[str, object]
 
     @classmethod
     def of(cls, error: BaseException) -> Self:
@@ -59,6 +59,6 @@ def _family(kind: type[BaseException]) -> Iterator[type[BaseException]]:
         yield from _family(child)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     is_plain = value is None or type(value) in (bool, int, float, str, bytes) or isinstance(value, np.number)
     return value if is_plain else str(value)

@@ -11,6 +11,8 @@ from mpi4py import MPI
 
 from rodfem.carrying import Carried
 
+UNRESOLVED_ERROR = 1e-3  # a larger error on a mesh that the user gave draws a warning
+
 
 class InputError(ValueError):
     """The problem or an argument cannot be used as given."""
@@ -55,7 +57,7 @@ class CrossingWarning(UserWarning):
 
 def warn_if_unresolved(error: float, what: str) -> None:
     """On every rank, since a filter may turn the warning into an error."""
-    if not error <= 1e-3:  # which NaN is not either
+    if not error <= UNRESOLVED_ERROR:  # written so that NaN warns too
         message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give more cells, or none"
         warnings.warn(message, UnresolvedWarning, stacklevel=3)
 
@@ -64,8 +66,10 @@ def explained(error: BaseException) -> BaseException:
     """The error, or one that says what to do if memory has run out."""
     if not isinstance(error, MemoryError) or isinstance(error, OutOfMemory):
         return error
+
+    detail = f" ({error})" if str(error) else ""
     explanation = OutOfMemory(
-        f"memory has run out{f' ({error})' if str(error) else ''}: use fewer cells, a lower degree or a larger tol, "
+        f"memory has run out{detail}: use fewer cells, a lower degree or a larger tol, "
         "keep fewer results, or share the rod between more machines"
     )
     explanation.__cause__ = error
@@ -107,11 +111,15 @@ def meet(comm: MPI.Intracomm, error: BaseException | None = None, leaving: bool 
         if error is not None:
             raise error
         return
+
     visit = _visit.get()
-    visit = visit if visit and visit.comm == comm else None
+    if visit and visit.comm != comm:
+        visit = None
     if visit and visit.failure is not None:
         raise visit.failure
-    left, carried = zip(*comm.allgather((leaving, None if error is None else Carried.of(error))), strict=True)
+
+    own = None if error is None else Carried.of(error)
+    left, carried = zip(*comm.allgather((leaving, own)), strict=True)
     if any(carried):
         rank, first = next((rank, first) for rank, first in enumerate(carried) if first)
         if error is None or not first.is_like(error):
@@ -119,6 +127,7 @@ def meet(comm: MPI.Intracomm, error: BaseException | None = None, leaving: bool 
             error.add_note(f"It was raised on rank {rank}.")
     elif any(left) != all(left):
         error = InputError("your function asked for a result on some ranks only: make the same queries on all")
+
     if error is not None:
         if visit and any(left):
             visit.failure = error

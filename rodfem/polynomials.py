@@ -43,7 +43,8 @@ def lagrange(points: Array, at: Array, order: int = 0) -> Array:
 
 def at_sample_points(values: Array, nodal: bool = True) -> Array:
     """From values at the nodes of each cell, or else at its Gauss points."""
-    return values @ _to_sample_points(values.shape[2] - nodal, nodal)
+    degree = values.shape[2] - 1 if nodal else values.shape[2]
+    return values @ _to_sample_points(degree, nodal)
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from rodfem.errors import InputError
 from rodfem.values.checks import Rule, real
 from rodfem.values.readings import as_read, current, present_readings
 
-_tables: ContextVar[dict[Any, Array] | None] = ContextVar("tables", default=None)
+_tables: ContextVar[dict[Shape, Array] | None] = ContextVar("tables", default=None)
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def same_places() -> Iterator[None]:
 
 
 def _operator(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Value, other: Any) -> Any:
+    def method(self: Value, other: object) -> Any:
         if isinstance(other, np.ndarray) and other.ndim:
             return NotImplemented  # NumPy then works element by element
         if isinstance(other, bool | np.bool_):  # as in load * (s < 1)
@@ -51,7 +51,7 @@ class Value:
         """Whether it depends on the position of the rod."""
         return False
 
-    def evaluate(self, s: Array | None) -> Any:
+    def evaluate(self, s: Array | None) -> Array | float:
         """One number, or one for each arclength. `s` is None for a quantity of the whole rod."""
         raise NotImplementedError
 
@@ -120,19 +120,21 @@ class Parameter(Value):
 
 class Formula(Value):
     def __init__(self, function: Callable[..., Any], *arguments: Number) -> None:
-        self.function, self.arguments = function, arguments
+        self.function = function
+        self.arguments = arguments
         self.holds_function = any(isinstance(argument, Value) and argument.holds_function for argument in arguments)
 
     @property
     def spatial(self) -> bool:
         return any(isinstance(argument, Value) and argument.spatial for argument in self.arguments)
 
-    def evaluate(self, s: Array | None) -> Any:
+    def evaluate(self, s: Array | None) -> Array | float:
         return self._applied([evaluate(argument, s) for argument in self.arguments])
 
     def components(self, s: Array | None, size: int) -> Array:
         # With the components last, those that are the same all along spread over the places.
-        return self._applied([a.components(s, size).T if isinstance(a, Value) else a for a in self.arguments]).T
+        arguments = [a.components(s, size).T if isinstance(a, Value) else a for a in self.arguments]
+        return self._applied(arguments).T
 
     def _applied(self, arguments: list[Any]) -> Any:
         with np.errstate(all="ignore"):  # whoever uses the result checks it, and can name it
@@ -149,7 +151,7 @@ class UserFunction(Value):
         self.function = function
 
     def evaluate(self, s: Array | None) -> Array:
-        return sized(self.components(s, 1), 1, False)[0]
+        return sized(self.components(s, 1), 1, one_for_all=False)[0]
 
     def _at(self, argument: float, s: Array | None, size: int) -> Array:
         try:
@@ -173,7 +175,8 @@ class InTime(UserFunction):
         if readings is None or readings.functions is None:
             return self._at(0.0 if readings is None else readings.time, s, size)
         with same_places():
-            readings.functions.add(Signal(as_read(self.function), np.size(s), size, s, copy_context()))  # type: ignore[arg-type]
+            count = np.size(s)  # type: ignore[arg-type]
+            readings.functions.add(Signal(as_read(self.function), count, size, s, copy_context()))
             return self._at(readings.time, s, size)
 
 
@@ -187,7 +190,7 @@ class Signal:
     s: Array | None = field(compare=False)
     context: Context = field(compare=False)
 
-    def table(self, result: Any) -> Array:
+    def table(self, result: object) -> Array:
         """What the function has returned, indexed (component, place)."""
         table = self.context.run(_table, result, self.s, self.size)
         return np.broadcast_to(table.reshape(len(table), -1 if table.size else 0), (self.size, self.count))
@@ -199,11 +202,13 @@ class Shape(UserFunction):
     breaks: tuple[Number, ...] = ()
 
     def components(self, s: Array | None, size: int) -> Array:
-        readings, known = current.get(), _tables.get()
+        readings = current.get()
         if readings is not None and readings.shapes is not None:
             readings.shapes[self] = size
             if self.spatial:  # there are no positions yet
                 return np.ones(1)
+
+        known = _tables.get()
         if known is None:
             return self._sample(s, size)
         if self not in known:
@@ -218,7 +223,8 @@ class Along(Shape):
     variable = "s"
 
     def __init__(self, function: Callable[[float], Any], breaks: tuple[Number, ...]) -> None:
-        self.function, self.breaks = function, breaks
+        self.function = function
+        self.breaks = breaks
 
     def _sample(self, s: Array | None, size: int) -> Array:
         if s is None:
@@ -234,7 +240,7 @@ class Along(Shape):
         return table.reshape(len(table), *s.shape)
 
 
-def along(function: Callable[[float], Any], breaks: Any = ()) -> Value:
+def along(function: Callable[[float], object], breaks: Iterable[Number] | Number = ()) -> Value:
     """Mark a function as one of unstretched arclength. It is called with one float at a time.
 
     Args:
@@ -243,22 +249,24 @@ def along(function: Callable[[float], Any], breaks: Any = ()) -> Value:
     """
     if not callable(function):
         raise InputError(f"rf.along takes a function of arclength, not {function!r}")
-    places = _entries(list(breaks) if np.iterable(breaks) and not isinstance(breaks, str) else breaks)
+    places = _entries(list(breaks) if np.iterable(breaks) and not isinstance(breaks, str) else breaks)  # type: ignore[arg-type]
     return Along(function, tuple(p if isinstance(p, Value) else real(p, "each of the breaks") for p in places))
 
 
-def _entries(result: Any) -> Any:
-    return (result,) if isinstance(result, float | int | Value) else np.ravel(np.array(result, dtype=object))
+def _entries(result: object) -> Any:
+    if isinstance(result, float | int | Value):
+        return (result,)
+    return np.ravel(np.array(result, dtype=object))
 
 
-def _table(result: Any, s: Array | None, size: int) -> Array:
+def _table(result: object, s: Array | None, size: int) -> Array:
     """What a user's function has returned, with the components on the first axis."""
     if isinstance(result, Value):
         return result.components(s, size)
     return stacked([entry.evaluate(s) if isinstance(entry, Value) else float(entry) for entry in _entries(result)])
 
 
-def stacked(rows: list[Any]) -> Array:
+def stacked(rows: list[Array | float]) -> Array:
     alike = all(isinstance(row, float) for row in rows)
     return np.array(rows if alike else np.broadcast_arrays(*rows))
 
@@ -271,7 +279,7 @@ def sized(table: Array, size: int, one_for_all: bool) -> Array:
     return table
 
 
-def evaluate(value: Number, s: Array | None = None) -> Any:
+def evaluate(value: Number, s: Array | None = None) -> Array | float:
     return value.evaluate(s) if isinstance(value, Value) else value
 
 
@@ -282,7 +290,7 @@ def apply(function: Callable[..., Any], *arguments: Number) -> Number:
     return float(function(*arguments))
 
 
-def number(given: Any, name: str, rule: Rule = "any", infinite: bool = False) -> Number:
+def number(given: object, name: str, rule: Rule = "any", infinite: bool = False) -> Number:
     if isinstance(given, Value):
         return given
     return InTime(given) if callable(given) else real(given, name, rule, infinite)

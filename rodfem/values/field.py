@@ -1,11 +1,12 @@
 """Values that depend on where the rod is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from dolfinx import fem
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
@@ -38,9 +39,7 @@ class Field(Shape):
         points = positions.reshape(3, -1)
         try:
             result = as_read(self.function)(points.copy())
-            one_for_each_point = np.shape(result) == points.shape[1:] if isinstance(result, np.ndarray) else False
-            is_vector = size > 1 and np.iterable(result) and not (one_for_each_point and len(result) != size)
-            rows = result if is_vector or isinstance(result, tuple | list) else [result]
+            rows = _components_of(result, size, points.shape[1])
             table = np.array([np.broadcast_to(np.squeeze(row), points.shape[1]) for row in rows], dtype=float)
         except InputError:
             raise
@@ -51,7 +50,17 @@ class Field(Shape):
         return table.reshape(len(table), *positions.shape[1:])
 
 
-def field(function: Any) -> Value:
+def _components_of(result: Any, size: int, count: int) -> Iterable[Array | float]:
+    """What a field has returned for `count` points, as one entry for each component."""
+    if isinstance(result, tuple | list):
+        return result
+    one_for_each_point = isinstance(result, np.ndarray) and result.shape == (count,) and count != size
+    if size > 1 and np.iterable(result) and not one_for_each_point:
+        return result
+    return [result]
+
+
+def field(function: Callable[[Array], object] | fem.Function) -> Value:
     """Mark a value of a load as one that depends on the position of the rod.
 
     Args:

@@ -1,7 +1,6 @@
 """A named number or vector of the model, with its checks."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,15 +16,20 @@ class Quantity:
 
     def __init__(
         self,
-        given: Any,
+        given: object,
         name: str,
         size: int = 1,
         rule: Rule = "any",
         infinite: bool = False,
         one_for_all: bool = False,
     ) -> None:
-        self.name, self.size, self.one_for_all = name, size, one_for_all
-        self.rule, self.infinite = rule, infinite
+        self.name = name
+        self.size = size
+        self.one_for_all = one_for_all
+        self.rule = rule
+        self.infinite = infinite
+
+        # A function may return all components at once, so it is kept whole. All else is split into entries.
         given = InTime(given) if callable(given) else given
         self.whole = given if isinstance(given, Value) and given.holds_function else None
         self.entries: Sequence[Number] = ()
@@ -35,6 +39,7 @@ class Quantity:
                 self.entries = (number(given, name, rule, infinite),) * size
             else:
                 self.entries = [number(e, name, rule, infinite) for e in components(given, name, size)]
+
         plain = self.whole is None and not any(isinstance(entry, Value) for entry in self.entries)
         self.fixed: Array | None = np.array(self.entries) if plain else None
 
@@ -54,9 +59,15 @@ class Quantity:
                 table = stacked([evaluate(entry, s) for entry in self.entries])
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
-        for extreme in table.tolist() if table.ndim == 1 else (table.min(), table.max()) if table.size else ():
-            real(extreme, self.name, self.rule, self.infinite)
-        return table[spread] if table.ndim == 1 else table
+
+        if table.ndim == 1:  # it is uniform
+            for component in table.tolist():
+                real(component, self.name, self.rule, self.infinite)
+            return table[spread]
+        if table.size:
+            for extreme in (table.min(), table.max()):
+                real(extreme, self.name, self.rule, self.infinite)
+        return table
 
     def depends_on_time(self) -> bool:
         """For a quantity of the whole rod."""
@@ -67,11 +78,14 @@ class Quantity:
         present = present_readings()
         if not instant or self.fixed is not None:
             return np.zeros(self.size)
-        readings, values = present.copy(), []
+
+        readings = present.copy()
         with reading(readings):
-            for readings.time in (max(0.0, present.time - instant / 2), present.time + instant / 2):
-                values.append(self())
-        return (values[1] - values[0]) / min(instant, readings.time)
+            readings.time = max(0.0, present.time - instant / 2)
+            before = self()
+            readings.time = present.time + instant / 2
+            after = self()
+        return (after - before) / min(instant, readings.time)  # the instant is cut short at t = 0
 
     @property
     def may_be_nonzero(self) -> bool:
@@ -87,11 +101,12 @@ class Quantity:
 
 class _Component(Value):
     def __init__(self, quantity: Quantity, index: int) -> None:
-        self.quantity, self.index = quantity, index
+        self.quantity = quantity
+        self.index = index
 
     @property
     def spatial(self) -> bool:
         return self.quantity.spatial
 
-    def evaluate(self, s: Array | None) -> Any:
+    def evaluate(self, s: Array | None) -> Array | float:
         return self.quantity(s)[self.index]

@@ -28,7 +28,8 @@ class Readings(dict[Any, float]):
 
     def copy(self) -> Readings:
         readings = Readings(self)
-        readings.time, readings.snapshot = self.time, self.snapshot
+        readings.time = self.time
+        readings.snapshot = self.snapshot
         return readings
 
 
@@ -58,7 +59,7 @@ def as_read[Thing](thing: Thing) -> Thing:
     return thing if present is None else present.snapshot.get(id(thing), thing)
 
 
-def calls_time(read: Callable[[], Any]) -> bool:
+def calls_time(read: Callable[[], object]) -> bool:
     """Whether something reads a function of time."""
     readings = present_readings().copy()
     readings.functions = set()
