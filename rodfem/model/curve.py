@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from rodfem.model.points import SAME_PLACE
 from rodfem.values.breaks import find_breaks, scan_points
 from rodfem.values.checks import direction, real
 from rodfem.values.expressions import along, evaluate
+from rodfem.values.given import Coordinates, VectorLike
 from rodfem.values.quantity import Quantity
 from rodfem.values.readings import Readings, reading
 
@@ -35,9 +35,11 @@ TABLE_STEPS = 512  # the least number of steps in a tabulated curve
 STEPS_PER_RADIAN = 40
 MOST_TABLE_STEPS = 2_000_000
 FEWEST_STEPS = 8  # in a piece; its quintic needs six points
-ROUGH = 1e-12  # radians, in a fourth difference of the scan; the table's steps, 20 times as long, would miss 1e-8
+# In radians, for a fourth difference of the scan. The table's steps, which are 20 times as long, would miss 1e-8.
+NARROW_BEND_ROUGHNESS = 1e-12
 STEPS_IN_NARROW_BEND = 8  # for each step of the scan
 BESIDE_NARROW_BEND = 41  # steps of the scan that join one rough place to the next
+ALONG_TANGENT = 1e-6  # radians; a d1 that is nearer to the tangent gives no direction across it
 
 
 class Curve:
@@ -67,7 +69,7 @@ class Curve:
         raise NotImplementedError
 
     @staticmethod
-    def from_curvature(u: Any, length: float, d1: Any = None) -> Curve:
+    def from_curvature(u: VectorLike, length: float, d1: Coordinates | None = None) -> Curve:
         """The curve with Darboux components `u`, from the origin with `(d1, d2, d3) = (x, y, z)`.
 
         `u` is three numbers, or is given as a whole or by components with `rf.along`.
@@ -89,8 +91,13 @@ class Helical(Curve):
     """A curve of constant Darboux vector: a line, an arc or a helix."""
 
     def __init__(self, start: Array, frame: Array, darboux: Array, length: float, stretch: float = 1) -> None:
-        self.start, self.frame, self.darboux, self.length = start, frame, darboux, length
-        self.straight, self.stretch = not darboux[:2].any(), stretch
+        self.start = start
+        self.frame = frame
+        self.darboux = darboux
+        self.length = length
+        self.straight = not darboux[:2].any()
+        self.stretch = stretch
+
         self._turning = float(np.linalg.norm(darboux))
         axis = darboux / (self._turning or 1)
         self._half_turn = product(frame, pure(axis))
@@ -104,9 +111,9 @@ class Helical(Curve):
 
     def quaternion(self, s: Array) -> Array:
         half_angle = self._turning / 2 * s
-        return np.multiply.outer(self.frame, np.cos(half_angle)) + np.multiply.outer(
-            self._half_turn, np.sin(half_angle)
-        )
+        unturned = np.multiply.outer(self.frame, np.cos(half_angle))
+        turned = np.multiply.outer(self._half_turn, np.sin(half_angle))
+        return unturned + turned
 
     def curvature(self, s: Array) -> Array:
         return np.multiply.outer(self.darboux, np.ones_like(s))
@@ -120,7 +127,9 @@ class Tabulated(Curve):
     def __init__(self, s: Array, start: Array, frames: Array, stretch: float = 1) -> None:
         from scipy.interpolate import make_interp_spline  # slow to import, and most problems do without
 
-        self.length, self._start, self.stretch = float(s[-1]), start, stretch
+        self.length = float(s[-1])
+        self._start = start
+        self.stretch = stretch
         self._frames = make_interp_spline(s, frames, k=5, axis=1)
         self._offset = make_interp_spline(s, stretch * rotate(frames, E3), k=5, axis=1).antiderivative()
 
@@ -138,7 +147,8 @@ class Joined(Curve):
     """Curves end to end, each with its frames turned about the tangent by one of `spins`."""
 
     def __init__(self, pieces: Sequence[Curve], spins: Sequence[Array]) -> None:
-        self._pieces, self._spins = pieces, np.transpose(spins)
+        self._pieces = pieces
+        self._spins = np.transpose(spins)
         self._starts = np.cumsum([0.0] + [piece.length for piece in pieces])
         self.length = float(self._starts[-1])
         inner = [start + s for start, piece in zip(self._starts, pieces, strict=False) for s in piece.joints]
@@ -148,7 +158,8 @@ class Joined(Curve):
 
     def _by_piece(self, s: Array, size: int, query: str) -> tuple[Array, Array]:
         """What the pieces answer, and the spin at each arclength."""
-        result, owner = np.empty((size, *s.shape)), np.searchsorted(self._starts[1:-1], s, side="right")
+        owner = np.searchsorted(self._starts[1:-1], s, side="right")
+        result = np.empty((size, *s.shape))
         for i in np.flatnonzero(np.bincount(owner.ravel())).tolist():
             mine = owner == i
             result[:, mine] = getattr(self._pieces[i], query)(s[mine] - self._starts[i])
@@ -165,13 +176,13 @@ class Joined(Curve):
         return rotate(conjugate(spins), curvature)
 
 
-def first_frame(tangent: Array, d1: Any, default: Array | None = None) -> Array:
+def first_frame(tangent: Array, d1: Coordinates | None, default: Array | None = None) -> Array:
     """The quaternion at the start of a curve. Only the part of `d1` across the tangent counts."""
     if d1 is None:
         return from_directors(perpendicular(tangent) if default is None else default, tangent)
     director = direction(d1, "d1")
     director = director - (director @ tangent) * tangent
-    if np.linalg.norm(director) < 1e-6:
+    if np.linalg.norm(director) < ALONG_TANGENT:
         raise InputError(f"d1 = {d1!r} lies along the curve at its start; it must point across it")
     return from_directors(director / np.linalg.norm(director), tangent)
 
@@ -190,18 +201,22 @@ def integrate_frames(start: Array, angular_rate: Callable[[Array], Array], grid:
 
 def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curve:
     """In pieces, so that each jump, kink and narrow bend of the curvature has a joint."""
-    readings, s = Readings(), scan_points(length)
+    s = scan_points(length)
+    readings = Readings()
     readings.shapes = {}
     with reading(readings):
         scanned = np.broadcast_to(darboux(s), (3, len(s)))
     if readings:
         raise InputError("a curve is drawn once, so it takes no Parameter; Rod(natural=...) does")
+
     given = [evaluate(place) for shape in readings.shapes for place in shape.breaks]
     breaks = np.sort([*given, *find_breaks(darboux, length, scanned, relative=False)])
     narrow = _narrow_bends(s, scanned, breaks)
     edges = np.sort([0, *breaks, *s[1:][np.diff(narrow)], length]).clip(0, length)
     edges = np.append(edges[:-1][np.diff(edges) > SAME_PLACE * length], length)
-    pieces, point = [], np.zeros(3)
+
+    pieces = []
+    point = np.zeros(3)
     for first, last in pairwise(edges.tolist()):
         inside = (s > first) & (s < last)
         turning = np.linalg.norm(scanned[:, inside], axis=0).max(initial=0)
@@ -209,10 +224,12 @@ def _integrate_curvature(darboux: Quantity, length: float, start: Array) -> Curv
         steps = (last - first) * max(fewest / length, STEPS_PER_RADIAN * turning)
         if steps > MOST_TABLE_STEPS:
             raise InputError(f"the curve turns too often: the limit is {MOST_TABLE_STEPS // STEPS_PER_RADIAN} radians")
+
         grid = np.linspace(first, last, max(FEWEST_STEPS, round(steps)) + 1)
         frames = integrate_frames(start, darboux, grid)
         pieces.append(Tabulated(grid - first, point, frames))
-        start, point = frames[:, -1], pieces[-1].position(np.array(last - first))
+        start = frames[:, -1]
+        point = pieces[-1].position(np.array(last - first))
     return pieces[0] if len(pieces) == 1 else Joined(pieces, [about_d3(0.0)] * len(pieces))
 
 
@@ -220,4 +237,5 @@ def _narrow_bends(s: Array, scanned: Array, breaks: Array) -> Array:
     """For each point of a scan, whether the curvature near it is smooth but too lively for the usual table."""
     roughness = np.abs(np.diff(scanned, 4)).max(axis=0) * (s[1] - s[0])
     smooth = np.searchsorted(breaks, s[:-4]) == np.searchsorted(breaks, s[4:])
-    return np.convolve(np.pad(smooth & (roughness > ROUGH), 2), np.ones(BESIDE_NARROW_BEND), "same") > 0
+    lively = np.pad(smooth & (roughness > NARROW_BEND_ROUGHNESS), 2)
+    return np.convolve(lively, np.ones(BESIDE_NARROW_BEND), "same") > 0

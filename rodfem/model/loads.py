@@ -1,14 +1,17 @@
 """Loads: the protocol that every load follows, and the built-in ones."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import ufl
 
-from rodfem.algebra import Vector, cross, dot, rotate, times, unrotate
+from rodfem.algebra import Scalar, Vector, cross, dot, rotate, times, unrotate
 from rodfem.forms.fields import Fields
 from rodfem.model.place import OnStretch, check_place
 from rodfem.values.checks import Immutable
+from rodfem.values.given import NumberLike, Place, VectorLike
 from rodfem.values.quantity import Quantity
+
+ROOT_GUARD = 1e-150  # added to a square, so that its root and the derivative of that are usable at zero
 
 
 class Load:
@@ -20,7 +23,7 @@ class Load:
     `rod.J` and the velocities standing for theirs.
     """
 
-    at: Any = None
+    at: Place | None = None
     acts_on_mass = False
     needs_motion = False  # whether it is zero in every steady state
     dissipates = False  # whether the energy balance books its work as dissipation
@@ -33,11 +36,11 @@ class Load:
         """The moment on the rod, in the fixed frame."""
         return ufl.zero(3)
 
-    def energy(self, rod: Fields) -> Any:
+    def energy(self, rod: Fields) -> Scalar:
         """The potential energy."""
         return ufl.zero()
 
-    def virtual_work(self, rod: Fields) -> Any:
+    def virtual_work(self, rod: Fields) -> Scalar:
         """The work of the load in the virtual motion `rod.dr`, `rod.dtheta`."""
         work = ufl.dot(ufl.as_vector(self.force(rod)), rod.dr)
         moment = ufl.as_vector(self.moment(rod))
@@ -59,7 +62,7 @@ class Load:
 class Force(Load, Immutable):
     """A point force, in the fixed frame. A follower is given as in the drawn shape, and turns with the section."""
 
-    def __init__(self, at: Any, value: Any, follower: bool = False) -> None:
+    def __init__(self, at: Place, value: VectorLike, follower: bool = False) -> None:
         self.at = check_place(at)
         self.value = Quantity(value, f"the value of {self}", 3)
         self.follower = bool(follower)
@@ -71,7 +74,7 @@ class Force(Load, Immutable):
 class Moment(Load, Immutable):
     """A point moment that keeps its direction in the fixed frame."""
 
-    def __init__(self, at: Any, value: Any) -> None:
+    def __init__(self, at: Place, value: VectorLike) -> None:
         self.at = check_place(at)
         self.value = Quantity(value, f"the value of {self}", 3)
 
@@ -82,7 +85,7 @@ class Moment(Load, Immutable):
 class LineLoad(Load, Immutable):
     """A force per unstretched length, in the fixed frame: all along, or `between` two places only."""
 
-    def __init__(self, value: Any, between: Any = None) -> None:
+    def __init__(self, value: VectorLike, between: Sequence[Place] | None = None) -> None:
         name = "the value of LineLoad"
         self.value = Quantity(value, name, 3) if between is None else OnStretch(value, name, 3, between)
 
@@ -95,7 +98,7 @@ class Gravity(Load, Immutable):
 
     acts_on_mass = True
 
-    def __init__(self, g: Any) -> None:
+    def __init__(self, g: VectorLike) -> None:
         self.g = Quantity(g, "the vector g of Gravity", 3)
 
     def force(self, rod: Fields) -> Vector:
@@ -107,7 +110,7 @@ class RotatingFrame(Load, Immutable):
 
     acts_on_mass = True
 
-    def __init__(self, omega: Any, center: Any = (0, 0, 0)) -> None:
+    def __init__(self, omega: VectorLike, center: VectorLike = (0, 0, 0)) -> None:
         self.omega = Quantity(omega, "the vector omega of RotatingFrame", 3)
         self.center = Quantity(center, "the center of RotatingFrame", 3)
 
@@ -119,7 +122,8 @@ class RotatingFrame(Load, Immutable):
         """Euler's equations for the sum of both angular velocities, less those for the rod's own."""
         if not rod.rotary:
             return ufl.zero(3)
-        own, frame = rod.Omega, unrotate(rod.q, rod.value(self.omega))
+        own = rod.Omega
+        frame = unrotate(rod.q, rod.value(self.omega))
         gyroscopic = cross(own + frame, times(rod.J, frame)) + cross(frame, times(rod.J, own))
         return -rotate(rod.q, times(rod.J, cross(frame, own)) + gyroscopic)
 
@@ -130,18 +134,24 @@ class Drag(Load, Immutable):
 
     dissipates = True
 
-    def __init__(self, normal: Any = 0, tangential: Any = 0, exponent: Any = 2, current: Any = (0, 0, 0)) -> None:
+    def __init__(
+        self,
+        normal: NumberLike = 0,
+        tangential: NumberLike = 0,
+        exponent: NumberLike = 2,
+        current: VectorLike = (0, 0, 0),
+    ) -> None:
         self.normal = Quantity(normal, "the normal coefficient of Drag", 1, "zero or positive")
         self.tangential = Quantity(tangential, "the tangential coefficient of Drag", 1, "zero or positive")
         self.exponent = Quantity(exponent, "the exponent of Drag", 1, "at least 1")
         self.current = Quantity(current, "the current of Drag", 3)
 
     def force(self, rod: Fields) -> Vector:
-        exponent, relative = rod.value(self.exponent), rod.velocity - rod.value(self.current)
+        exponent = rod.value(self.exponent)
+        relative = rod.velocity - rod.value(self.current)
         axial = dot(relative, rod.tangent) * rod.tangent
 
         def resistance(coefficient: Quantity, w: Vector) -> Vector:
-            # The tiny term keeps the derivative finite at rest.
-            return -rod.value(coefficient) * (dot(w, w) + 1e-150) ** ((exponent - 1) / 2) * w
+            return -rod.value(coefficient) * (dot(w, w) + ROOT_GUARD) ** ((exponent - 1) / 2) * w
 
         return resistance(self.normal, relative - axial) + resistance(self.tangential, axial)

@@ -1,11 +1,10 @@
 """The loads under which a chosen shape is the steady state, for convergence studies."""
 
 from collections.abc import Callable
-from typing import Any
 
 import ufl
 
-from rodfem.algebra import cross, rate, rotate, unrotate
+from rodfem.algebra import Scalar, Vector, cross, rate, rotate, unrotate
 from rodfem.forms.fields import Fields, d_ds
 from rodfem.forms.inertia import convective_force, convective_moment
 from rodfem.model.loads import Load
@@ -20,12 +19,14 @@ class Manufactured(Load):
         position, quaternion: UFL functions of `s`. The quaternion of the frame need not have unit length.
     """
 
-    def __init__(self, position: Callable[[Any], Any], quaternion: Callable[[Any], Any]) -> None:
+    def __init__(self, position: Callable[[Scalar], Vector], quaternion: Callable[[Scalar], Vector]) -> None:
         self.position, self.quaternion = position, quaternion
 
-    def virtual_work(self, rod: Fields) -> Any:
-        r, q = ufl.as_vector(self.position(rod.s)), ufl.as_vector(self.quaternion(rod.s))
-        stretch, U = unrotate(q, d_ds(r)), rate(q, d_ds(q))
+    def virtual_work(self, rod: Fields) -> Scalar:
+        r = ufl.as_vector(self.position(rod.s))
+        q = ufl.as_vector(self.quaternion(rod.s))
+        stretch = unrotate(q, d_ds(r))
+        U = rate(q, d_ds(q))
         n, m = (rotate(q, resultant) for resultant in rod.material.stresses(stretch, U))
         motion = rod.speed, rod.data("c_t"), U
         force = rotate(q, convective_force(rod.rhoA, *motion, stretch, d_ds(stretch))) - d_ds(n)

@@ -1,9 +1,8 @@
 """Mass that a rod carries besides its own. It has the rod's forms of inertia, and feels gravity as the rod does."""
 
-from typing import Any
-
 from rodfem.model.place import check_place
 from rodfem.values.checks import Immutable
+from rodfem.values.given import NumberLike, Place, VectorLike
 from rodfem.values.quantity import Quantity
 
 
@@ -12,7 +11,7 @@ class InternalFlow(Immutable):
 
     at = None
 
-    def __init__(self, rhoA: Any, speed: Any) -> None:
+    def __init__(self, rhoA: NumberLike, speed: NumberLike) -> None:
         self.rhoA = Quantity(rhoA, "rhoA of InternalFlow", 1, "zero or positive")
         self.speed = Quantity(speed, "the speed of InternalFlow")
 
@@ -23,7 +22,7 @@ class Body(Immutable):
     `inertia` is one number, or the principal moments about `d1, d2, d3`.
     """
 
-    def __init__(self, at: Any, mass: Any, inertia: Any = 0) -> None:
+    def __init__(self, at: Place, mass: NumberLike, inertia: NumberLike | VectorLike = 0) -> None:
         self.at = check_place(at)
         self.mass = Quantity(mass, f"the mass of {self}", 1, "zero or positive")
         self.inertia = Quantity(inertia, f"the inertia of {self}", 3, "zero or positive", one_for_all=True)

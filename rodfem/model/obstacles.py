@@ -1,20 +1,27 @@
 """Rigid surfaces that a rod may touch."""
 
 from math import hypot, pi
-from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.values.checks import Immutable, direction, instance, real
+from rodfem.values.given import NumberLike, VectorLike
 from rodfem.values.quantity import Quantity
 
 
 class Tensioner(Immutable):
     """A slide on which a pulley moves along `direction`, pushed by `force − stiffness × displacement`."""
 
-    def __init__(self, direction: Any, force: Any = 0, stiffness: Any = 0, damping: Any = 0, mass: Any = 0) -> None:
+    def __init__(
+        self,
+        direction: VectorLike,
+        force: NumberLike = 0,
+        stiffness: NumberLike = 0,
+        damping: NumberLike = 0,
+        mass: NumberLike = 0,
+    ) -> None:
         self.direction = _direction(direction, "the direction of a tensioner")
         self.force = Quantity(force, "the force of a tensioner")
         self.stiffness = Quantity(stiffness, "the stiffness of a tensioner", 1, "zero or positive")
@@ -55,9 +62,13 @@ class Obstacle(Immutable):
     def depth_of(self, point: Array) -> float:
         """How far inside a point is."""
         offset = point - self.center()
-        height, distance = offset @ self.unit_axis, np.linalg.norm(np.cross(offset, self.unit_axis))
-        beside = self.width is not None and abs(height) > self.width / 2
-        return 0.0 if beside else float(-(self.flanks @ (distance - self.radius().item(), height)).min())
+        height = offset @ self.unit_axis
+        if self.width is not None and abs(height) > self.width / 2:
+            return 0.0
+
+        distance = np.linalg.norm(np.cross(offset, self.unit_axis))
+        gaps = self.flanks @ (distance - self.radius().item(), height)
+        return float(-gaps.min())
 
     @property
     def free(self) -> bool:
@@ -73,12 +84,15 @@ class Plane(Obstacle):
         velocity: That at which its surface moves along itself, as a seabed does when seen from a ship.
     """
 
-    def __init__(self, point: Any, normal: Any, friction: Any = 0, velocity: Any = (0, 0, 0)) -> None:
+    def __init__(
+        self, point: VectorLike, normal: VectorLike, friction: NumberLike = 0, velocity: VectorLike = (0, 0, 0)
+    ) -> None:
         self.center = Quantity(point, "the point of Plane", 3)
         self.axis = _direction(normal, "the normal of Plane")
         self.friction = Quantity(friction, "the friction of Plane", 1, "zero or positive")
         self.velocity = Quantity(velocity, "the velocity of Plane", 3)
-        self.radius, self.flanks = Quantity(0, "radius"), np.array([[0.0, 1.0]])
+        self.radius = Quantity(0, "radius")
+        self.flanks = np.array([[0.0, 1.0]])
 
     def __repr__(self) -> str:
         return f"Plane({self.center}, {self.axis})"
@@ -98,15 +112,15 @@ class Pulley(Obstacle):
 
     def __init__(
         self,
-        center: Any,
-        axis: Any,
-        radius: Any,
-        friction: Any = 0,
-        omega: Any = None,
-        torque: Any = None,
+        center: VectorLike,
+        axis: VectorLike,
+        radius: NumberLike,
+        friction: NumberLike = 0,
+        omega: NumberLike | None = None,
+        torque: NumberLike | None = None,
         groove: float | None = None,
         width: float | None = None,
-        inertia: Any = 0,
+        inertia: NumberLike = 0,
         tensioner: Tensioner | None = None,
     ) -> None:
         self.center = Quantity(center, "the center of Pulley", 3)
@@ -119,12 +133,7 @@ class Pulley(Obstacle):
         self.torque = None if torque is None else Quantity(torque, "the torque of Pulley")
         if self.torque and self.torque.may_be_nonzero and not self.friction.may_be_nonzero:
             raise InputError(f"{self} has a torque and no friction, so it is in gross slip: its limit is 0")
-        half = pi / 2 if groove is None else real(groove, "groove", "positive") / 2
-        if groove is not None and half >= pi / 2:
-            raise InputError(f"groove is the angle between the flanks in radians, below π, and not {groove:g}")
-        self.flanks = np.array(
-            [[1.0, 0.0]] if groove is None else [[np.sin(half), side * np.cos(half)] for side in (1, -1)]
-        )
+        self.flanks = _flanks(groove)
         self.width = None if width is None else real(width, "the width of Pulley", "positive")
         self.inertia = Quantity(inertia, "the inertia of Pulley", 1, "zero or positive")
         self.tensioner = instance(tensioner, "tensioner", Tensioner | None, "an rf.Tensioner")
@@ -134,13 +143,24 @@ class Pulley(Obstacle):
         return f"Pulley({self.center}, radius={self.radius})"
 
 
-def _direction(given: Any, name: str) -> Quantity:
+def _flanks(groove: float | None) -> Array:
+    if groove is None:
+        return np.array([[1.0, 0.0]])
+    half = real(groove, "groove", "positive") / 2
+    if half >= pi / 2:
+        raise InputError(f"groove is the angle between the flanks in radians, below π, and not {groove:g}")
+    return np.array([[np.sin(half), side * np.cos(half)] for side in (1, -1)])
+
+
+def _direction(given: VectorLike, name: str) -> Quantity:
     quantity = Quantity(given, name, 3)
-    _unit(quantity)
+    _unit(quantity)  # refuses a zero vector
     return quantity
 
 
 def _unit(vector: Quantity) -> Array:
     components = vector()
     size = hypot(*components.tolist())
-    return components / size if size else direction(components, vector.name)
+    if not size:
+        return direction(components, vector.name)  # raises the error for a zero direction
+    return components / size

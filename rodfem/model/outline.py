@@ -1,23 +1,26 @@
 """The geometry of solid sections: area moments, peak stresses and boundaries."""
 
 from math import pi
-from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.values.expressions import Number, apply
 
+type Dimension = Number | Array
+
+RING_CORNERS = 16  # of the polygon that stands for a round boundary
+
 
 class Outline:
     """A doubly symmetric shape with two dimensions, each a model value or an array of samples."""
 
     round: bool
-    A: Any
-    I: tuple[Any, Any]  # noqa: E741
-    torsion_constant: Any
+    A: Dimension
+    I: tuple[Dimension, Dimension]  # noqa: E741
+    torsion_constant: Dimension
 
-    def __init__(self, first: Any, second: Any) -> None:
+    def __init__(self, first: Dimension, second: Dimension) -> None:
         self.dimensions = (first, second)
 
     def cowper_factor(self, nu: Number) -> Number:
@@ -44,14 +47,16 @@ class Outline:
 class Tube(Outline):
     round = True
 
-    def __init__(self, outer: Any, inner: Any) -> None:
+    def __init__(self, outer: Dimension, inner: Dimension) -> None:
         super().__init__(outer, inner)
         self.A = pi * (outer - inner) * (outer + inner)
         moment = self.A * (outer**2 + inner**2) / 4
-        self.I, self.torsion_constant = (moment, moment), 2 * moment
+        self.I = (moment, moment)
+        self.torsion_constant = 2 * moment
 
     def cowper_factor(self, nu: Number) -> Number:
-        ratio = (self.dimensions[1] / self.dimensions[0]) ** 2
+        outer, inner = self.dimensions
+        ratio = (inner / outer) ** 2
         return 6 * (1 + nu) * (1 + ratio) ** 2 / ((7 + 6 * nu) * (1 + ratio) ** 2 + (20 + 12 * nu) * ratio)
 
     def bending_stress(self, M1: Array, M2: Array) -> Array:
@@ -61,7 +66,7 @@ class Tube(Outline):
         return np.abs(M3) * self.dimensions[0] / self.torsion_constant
 
     def rings(self) -> Array:
-        angle = np.arange(16) * pi / 8
+        angle = np.arange(RING_CORNERS) * 2 * pi / RING_CORNERS
         return np.einsum("ic,rs->ircs", [np.cos(angle), np.sin(angle)], self.dimensions[::-1])
 
     @staticmethod
@@ -72,7 +77,7 @@ class Tube(Outline):
 class Rectangle(Outline):
     round = False
 
-    def __init__(self, width: Any, height: Any) -> None:
+    def __init__(self, width: Dimension, height: Dimension) -> None:
         super().__init__(width, height)
         self.A = width * height
         self.I = (self.A * height**2 / 12, self.A * width**2 / 12)
@@ -104,13 +109,13 @@ _ODD = np.arange(1.0, 23.0, 2.0)  # the terms fall by exp(-π) or faster
 _SUM_OF_ODD_INVERSE_FIFTH_POWERS = 31 / 32 * 1.0369277551433699  # from ζ(5)
 
 
-def _series_terms(width: Any, height: Any) -> tuple[Any, Array]:
+def _series_terms(width: Dimension, height: Dimension) -> tuple[Array, Array]:
     """The shorter side t, and exp(-nπb/2t) for odd n, where b is the longer side."""
     thickness = np.minimum(width, height)
     return thickness, np.exp(np.multiply.outer(-pi / 2 * np.maximum(width, height) / thickness, _ODD))
 
 
-def _saint_venant(width: Any, height: Any) -> Any:
+def _saint_venant(width: Dimension, height: Dimension) -> Array:
     thickness, decay = _series_terms(width, height)
     tanh_series = _SUM_OF_ODD_INVERSE_FIFTH_POWERS - 2 * decay**2 / (1 + decay**2) @ _ODD**-5
     return width * height * thickness**2 / 3 - 64 / pi**5 * thickness**4 * tanh_series

@@ -1,7 +1,6 @@
 """Places on a rod."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,11 +9,12 @@ from rodfem.errors import InputError
 from rodfem.model.points import SAME_PLACE
 from rodfem.values.checks import components
 from rodfem.values.expressions import Parameter, evaluate
+from rodfem.values.given import Place, VectorLike
 from rodfem.values.quantity import Quantity
 from rodfem.values.readings import Readings, reading
 
 
-def check_place(at: Any, name: str = "at") -> Any:
+def check_place[Given](at: Given, name: str = "at") -> Given:
     if isinstance(at, str):
         if at not in ("start", "end"):
             raise InputError(f'{name} must be "start", "end" or an arclength, not {at!r}')
@@ -25,9 +25,11 @@ def check_place(at: Any, name: str = "at") -> Any:
     return at
 
 
-def arclength(at: Any, length: float, closed: bool) -> float:
+def arclength(at: object, length: float, closed: bool) -> float:
     """Where `at` is. The end of a loop is its start."""
-    s = {"start": 0.0, "end": length}[at] if isinstance(check_place(at), str) else Quantity(at, "at")().item()
+    check_place(at)
+    s = {"start": 0.0, "end": length}[at] if isinstance(at, str) else Quantity(at, "at")().item()
+
     if not -SAME_PLACE <= s / length <= 1 + SAME_PLACE:
         raise InputError(f"at = {s:g} is not on the rod, whose unstretched length is {length:g}")
     if s / length > 1 - SAME_PLACE:
@@ -38,9 +40,10 @@ def arclength(at: Any, length: float, closed: bool) -> float:
 class OnStretch(Quantity):
     """A quantity that is zero but between two places. On a loop the stretch may run over the seam."""
 
-    def __init__(self, given: Any, name: str, size: int, between: Any) -> None:
+    def __init__(self, given: VectorLike, name: str, size: int, between: Sequence[Place]) -> None:
         super().__init__(given, name, size)
-        self._inside, self.fixed = Quantity(given, name, size), None
+        self._inside = Quantity(given, name, size)
+        self.fixed = None
         self.between = tuple(check_place(at, "each end of between") for at in components(between, "between", 2))
 
     def ends(self, length: float, closed: bool) -> tuple[float, float]:
@@ -67,14 +70,18 @@ class OnStretch(Quantity):
         else:
             inside = (start <= s) | (s <= end)
             stand_in = end / 2
-        return inside * sample(np.where(inside, s, stand_in if stand_in < np.inf else 0.0))
+        if not stand_in < np.inf:
+            stand_in = 0.0
+
+        # Outside the stretch the function is called at a stand-in within it, and the result is dropped.
+        return inside * sample(np.where(inside, s, stand_in))
 
     def __call__(self, s: Array | None = None) -> Array:
         assert s is not None
         return self.restricted(self._inside, s)
 
     def _unbounded_ends(self) -> list[float]:
-        """The end is infinitely far, since the length may change."""
+        """The arclengths of its ends. That of "end" is infinite, since the length of the rod may change."""
         return [
             {"start": 0.0, "end": np.inf}[at] if isinstance(at, str) else float(evaluate(at)) for at in self.between
         ]

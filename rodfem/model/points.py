@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,19 @@ from rodfem.algebra import Array
 from rodfem.errors import InputError
 from rodfem.model.rounding import flattened, rounding_of, smoothed, with_straight_legs
 from rodfem.values.checks import direction, real_array
+from rodfem.values.given import Coordinates, PointRows
 
 SAME_PLACE = 1e-9  # of the length
 
 # Points in a row are one that was measured again, if they span less than this share of the steps to and from them.
 REPEAT_ON_SPLINE = 1e-2
 REPEAT_ON_POLYLINE = 1e-3  # a short leg bends nothing else, so less is at stake in keeping it
-DOUBTFUL = 0.1  # up to this share they may be either, and must lie along the spline through the others
-ALONG = 0.15  # radians
-MOST_REPEATS = 10
+DOUBTFUL_SHARE = 0.1  # up to this share they may be either, and must lie along the spline through the others
+ALONG_SPLINE = 0.15  # radians: how far their chords may point from it
+MOST_REPEATS = 10  # of one point
 GENTLE_TURN = 0.6  # radians; four or more close points that turn no more than this at each draw a tight bend
+RIGHT_ANGLE_TOLERANCE = 1e-6  # radians; a short leg that is so nearly square to its neighbours is meant
+APART_BY_ROUNDING = 1.5  # steps of rounding; a point that is no further from the one before is the same
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Points:
     normal: Array | None
     blur: float
 
-    def director(self, d1: Any) -> Any:
+    def director(self, d1: Coordinates | None) -> Coordinates | None:
         """`d1`, exactly along the normal or in the plane if it is so but for rounding."""
         if d1 is None or self.normal is None:
             return d1
@@ -46,12 +48,13 @@ class Points:
         return given - across if np.linalg.norm(across) < self.blur else d1
 
 
-def read_points(points: Any, closed: bool, smooth: bool) -> Points:
+def read_points(points: PointRows, closed: bool, smooth: bool) -> Points:
     """The points of a spline if `smooth`, and else the corners of a polyline."""
     rows = real_array(points, "points")
     if rows.ndim != 2 or rows.shape[1] != 3 or len(rows) < 2:
         raise InputError(f"points must be two or more rows of (x, y, z), and have the shape {rows.shape}")
-    _require_enough(np.unique(rows, axis=0), 2 + bool(closed), closed)
+    _require_enough(np.unique(rows, axis=0), 3 if closed else 2, closed)
+
     rounding = rounding_of(rows, single=np.asarray(points).dtype == np.float32)
     origin = rows[0]
     offsets = (np.vstack([rows, origin]) if closed else rows) - origin
@@ -59,15 +62,18 @@ def read_points(points: Any, closed: bool, smooth: bool) -> Points:
     _require_enough(offsets, 4 if closed else 2, closed)
     if smooth:
         _refuse_doubtful(offsets, origin, closed)
+
     offsets, normal = flattened(offsets, rounding)
     offsets = smoothed(offsets, rounding, closed) if smooth else with_straight_legs(offsets, rounding)
     if normal is None:
         return Points(origin, offsets, None, 0.0)
-    width = np.linalg.svd(offsets - offsets.mean(axis=0), compute_uv=False)[1] / np.sqrt(len(offsets))
+
+    spreads = np.linalg.svd(offsets - offsets.mean(axis=0), compute_uv=False)
+    width = spreads[1] / np.sqrt(len(offsets))
     return Points(origin, offsets, normal, float(np.linalg.norm(rounding) / width))
 
 
-def literal_points(points: Any, closed: bool) -> Points:
+def literal_points(points: PointRows, closed: bool) -> Points:
     """With no more than exact repeats left out."""
     rows = real_array(points, "points")
     offsets = (np.vstack([rows, rows[0]]) if closed else rows) - rows[0]
@@ -81,13 +87,14 @@ def angles_between(first: Array, second: Array) -> Array:
 
 def _require_enough(rows: Array, least: int, closed: bool) -> None:
     if len(rows) < least:
-        raise InputError(f"a{' closed' * bool(closed)} curve needs at least {2 + bool(closed)} distinct points")
+        kind = "closed curve" if closed else "curve"
+        raise InputError(f"a {kind} needs at least {3 if closed else 2} distinct points")
 
 
 def _distinct(rows: Array, rounding: Array) -> Array:
     """Without the points that only rounding tells from the one before. The ends stay."""
     steps = np.linalg.norm(np.diff(rows, axis=0), axis=1)
-    same = max(SAME_PLACE * steps.sum(), 1.5 * float(np.linalg.norm(rounding)))
+    same = max(SAME_PLACE * steps.sum(), APART_BY_ROUNDING * float(np.linalg.norm(rounding)))
     if steps.min() > same:
         return rows
     kept = [rows[0]]
@@ -103,16 +110,20 @@ def _huddles(rows: Array, closed: bool, share: float) -> Iterator[tuple[Array, A
     Yields the numbers of the points, and those steps, of which an end has one.
     """
     chords = np.diff(rows, axis=0)
-    steps, count = np.linalg.norm(chords, axis=1), len(chords)
+    steps = np.linalg.norm(chords, axis=1)
+    count = len(chords)
+    distinct_points = count if closed else count + 1
     before = np.roll(steps, 1)
     if not closed:
         before[0] = np.inf
+
     for first in np.flatnonzero(steps < share * before).tolist():
-        most = min(MOST_REPEATS, count - 3 if closed else count - max(first, 1))
-        for size in range(most, 0, -1):
+        # A run must leave enough of the points to draw a curve.
+        room = count - 3 if closed else count - max(first, 1)
+        for size in range(min(MOST_REPEATS, room), 0, -1):
             last = first + size
             beside = [i % count for i in (first - 1, last) if closed or 0 <= i < count]
-            members = np.arange(first, last + 1) % (count if closed else count + 1)
+            members = np.arange(first, last + 1) % distinct_points
             span = np.linalg.norm(rows[members] - rows[first], axis=1).max()
             if span < share * steps[beside].min():
                 yield members, chords[beside]
@@ -124,16 +135,17 @@ def _without_repeats(rows: Array, closed: bool, smooth: bool) -> Array:
     for members, beside in _huddles(rows, closed, REPEAT_ON_SPLINE if smooth else REPEAT_ON_POLYLINE):
         chords = np.diff(rows[members], axis=0)
         # A leg that is exactly square to its neighbours was drawn so, as the arm of an eccentric load is.
-        square = not smooth and np.abs(angles_between(beside, chords[0]) - np.pi / 2).max() < 1e-6
+        square = not smooth and np.abs(angles_between(beside, chords[0]) - np.pi / 2).max() < RIGHT_ANGLE_TOLERANCE
         if not (square or _is_bend(chords)):
             keep[_repeats(members, len(rows))] = False
     return rows[keep]
 
 
 def _repeats(members: Array, count: int) -> Array:
-    """All but the first, or but the end of the curve if that is among them."""
+    """The members of a huddle that are left out. An end of the curve stays if it is among them, and else the first."""
     ends = members[(members == 0) | (members == count - 1)]
-    return members[members != (ends[0] if len(ends) else members[0])]
+    kept = ends[0] if len(ends) else members[0]
+    return members[members != kept]
 
 
 def _is_bend(chords: Array) -> bool:
@@ -141,20 +153,22 @@ def _is_bend(chords: Array) -> bool:
 
 
 def _refuse_doubtful(rows: Array, origin: Array, closed: bool) -> None:
-    """A spline takes the direction between close points for its own, and swings wide if that is chance."""
+    """Refuse close points that do not lie along the curve, since a spline would swing wide to follow their chord."""
     from scipy.interpolate import CubicSpline  # slow to import
 
-    huddles = [members for members, _ in _huddles(rows, closed, DOUBTFUL)]
+    huddles = [members for members, _ in _huddles(rows, closed, DOUBTFUL_SHARE)]
     huddles = [members for members in huddles if not _is_bend(np.diff(rows[members], axis=0))]
     if not huddles:
         return
+
     keep = np.ones(len(rows), dtype=bool)
     keep[np.concatenate([_repeats(members, len(rows)) for members in huddles])] = False
     knots = np.append(0, np.cumsum(np.linalg.norm(np.diff(rows, axis=0), axis=1)))
     others = CubicSpline(knots[keep], rows[keep], bc_type="periodic" if closed else "not-a-knot")
+
     for members in huddles:
         chords = np.diff(rows[members], axis=0)
-        if angles_between(chords, others(knots[members[:-1]], 1)).max() > ALONG:
+        if angles_between(chords, others(knots[members[:-1]], 1)).max() > ALONG_SPLINE:
             raise InputError(
                 f"the points {(origin + rows[members]).tolist()} are much closer than their neighbours, and do not lie "
                 "along the curve. If they are one point that was measured again, keep one. If the curve turns "

@@ -20,11 +20,14 @@ from rodfem.model.shapes import nearest_plane
 from rodfem.model.supports import Support
 from rodfem.values.checks import Immutable, direction, instance, members
 from rodfem.values.expressions import Value
+from rodfem.values.given import Coordinates, NumberLike, VectorLike
 from rodfem.values.quantity import Quantity
 from rodfem.values.readings import as_read
 
 AnyLoad = Load | InternalFlow | Body | Obstacle
 default_comm: ContextVar[MPI.Intracomm] = ContextVar("comm", default=MPI.COMM_WORLD)
+
+SLIDES_ALONG_ROD = 0.9  # the cosine between a support's free direction and the tangent, above which it is a guide
 
 
 class Problem(Immutable):
@@ -40,29 +43,30 @@ class Problem(Immutable):
     def __init__(
         self,
         rod: Rod,
-        speed: Any = None,
+        speed: NumberLike | VectorLike | None = None,
         supports: Iterable[Support] | Support = (),
         loads: Iterable[AnyLoad] | AnyLoad = (),
-        plane: Any = None,
+        plane: Coordinates | None = None,
         comm: MPI.Intracomm | None = None,
     ) -> None:
         self.rod: Rod = instance(rod, "the rod of a problem", Rod, "an rf.Rod")
         self.supports: tuple[Support, ...] = members(supports, "supports", Support, "a Clamp, Pin or Hinge")
         self.loads: tuple[AnyLoad, ...] = members(loads, "loads", AnyLoad, "a load, such as rf.Force(...)")
+
         obstacles = [load for load in self.loads if isinstance(load, Obstacle)]
-        self.machine = Machine(
-            obstacles, rod.curve, bool(obstacles) and rod.closed and speed is None and self._only_guided()
-        )
+        free_to_run = bool(obstacles) and rod.closed and speed is None and self._only_guided()
+        self.machine = Machine(obstacles, rod.curve, free_to_run)
         speed = self.machine.nominal_speed if self.machine.driven else speed
         self.speed = None if speed is None else _speeds(speed)
         self.plane = None if plane is None else nearest_plane(rod.curve, direction(plane, "plane"))
         self.comm: MPI.Intracomm = default_comm.get() if comm is None else comm
         instance(self.comm, "comm", MPI.Intracomm, "an mpi4py communicator")
+
         self.fluids = tuple(load for load in self.loads if isinstance(load, InternalFlow))
         self.bodies = tuple(load for load in self.loads if isinstance(load, Body))
         self._check_mass()
-        pair = self.speed.entries if self.speed and np.ndim(np.array(speed, dtype=object)) else (0, 0)
-        self.changes_length = pair[0] != pair[1] and speed[0] is not speed[1]
+
+        self.changes_length = self.speed is not None and _ends_differ(speed, self.speed)
         if self.changes_length:
             self._check_changing_length()
 
@@ -78,7 +82,7 @@ class Problem(Immutable):
 
     @property
     def is_polygon(self) -> bool:
-        """Whether it is a uniform string with no mass, which all acts on at points, so that its spans are straight."""
+        """Whether its spans are straight: it is a uniform string with no mass, and is loaded at points only."""
         section = self.rod.section
         if not section.is_string or section.rhoA.may_be_nonzero or self.rod.closed or self.speed is not None:
             return False
@@ -87,7 +91,8 @@ class Problem(Immutable):
 
     def drawn_literally(self) -> "Problem":
         """With its curve through the points just as they were given, which a checkpoint may need."""
-        problem, literal = copy(self), self.rod.curve.literal
+        problem = copy(self)
+        literal = self.rod.curve.literal
         if literal:
             vars(problem)["rod"] = self.rod.drawn_as(literal())
         return problem
@@ -96,7 +101,8 @@ class Problem(Immutable):
         """Whether every support slides along the rod."""
         for support in self.supports:
             s = np.array([arclength(support.at, self.rod.length, self.rod.closed)])
-            if not (np.abs(support.free_directions @ rotate(self.rod.curve.quaternion(s), E3)) > 0.9).any():
+            tangent = rotate(self.rod.curve.quaternion(s), E3)
+            if not (np.abs(support.free_directions @ tangent) > SLIDES_ALONG_ROD).any():
                 return False
         return True
 
@@ -119,6 +125,17 @@ class Problem(Immutable):
                 raise InputError(f'the length changes, so {item} must be at "start" or "end"')
 
 
-def _speeds(given: Any) -> Quantity:
+def _speeds(given: object) -> Quantity:
     """One function is one speed, so that it is plain from the problem whether the length changes."""
-    return Quantity([given] * 2 if callable(given) or isinstance(given, Value) else given, "speed", 2, one_for_all=True)
+    if callable(given) or isinstance(given, Value):
+        given = [given, given]
+    return Quantity(given, "speed", 2, one_for_all=True)
+
+
+def _ends_differ(given: Any, speeds: Quantity) -> bool:
+    """Whether the inlet and the outlet were given different speeds."""
+    if np.ndim(np.array(given, dtype=object)) == 0:
+        return False
+    inlet, outlet = speeds.entries
+    # One function that is given twice makes two entries that are not equal.
+    return inlet != outlet and given[0] is not given[1]

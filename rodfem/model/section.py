@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,10 @@ from rodfem.errors import InputError
 from rodfem.model.outline import Outline, Rectangle, Tube
 from rodfem.values.checks import Immutable, Rule, instance
 from rodfem.values.expressions import Number, apply, same_places
+from rodfem.values.given import NumberLike, VectorLike
 from rodfem.values.quantity import Quantity
+
+ISOTROPY_TOLERANCE = 1e-12  # the relative difference up to which a property is the same about d1 and d2
 
 
 class Section(Immutable):
@@ -27,13 +29,13 @@ class Section(Immutable):
     def __init__(
         self,
         *,
-        EI: Any,
-        GJ: Any = None,
-        EA: Any = inf,
-        GA: Any = inf,
-        rhoA: Any = 0,
-        rhoI: Any = 0,
-        damping: Any = 0,
+        EI: NumberLike | VectorLike,
+        GJ: NumberLike | None = None,
+        EA: NumberLike = inf,
+        GA: NumberLike | VectorLike = inf,
+        rhoA: NumberLike = 0,
+        rhoI: NumberLike | VectorLike = 0,
+        damping: NumberLike = 0,
         outline: Outline | None = None,
     ) -> None:
         fixed = Quantity(EI, "EI", 2, "zero or positive", infinite=True, one_for_all=True).fixed
@@ -59,21 +61,27 @@ class Section(Immutable):
 
     @staticmethod
     def circle(
-        radius: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None, damping: Any = 0
+        radius: NumberLike,
+        *,
+        E: NumberLike,
+        nu: NumberLike = 0.3,
+        rho: NumberLike = 0,
+        shear_factor: NumberLike | None = None,
+        damping: NumberLike = 0,
     ) -> Section:
         """A solid round section."""
         return _of_material(Tube(_size(radius, "radius"), 0.0), E, nu, rho, shear_factor, damping)
 
     @staticmethod
     def tube(
-        outer_radius: Any,
-        inner_radius: Any,
+        outer_radius: NumberLike,
+        inner_radius: NumberLike,
         *,
-        E: Any,
-        nu: Any = 0.3,
-        rho: Any = 0,
-        shear_factor: Any = None,
-        damping: Any = 0,
+        E: NumberLike,
+        nu: NumberLike = 0.3,
+        rho: NumberLike = 0,
+        shear_factor: NumberLike | None = None,
+        damping: NumberLike = 0,
     ) -> Section:
         """A hollow round section."""
         outer = _size(outer_radius, "outer_radius")
@@ -82,12 +90,18 @@ class Section(Immutable):
 
     @staticmethod
     def rectangle(
-        width: Any, height: Any, *, E: Any, nu: Any = 0.3, rho: Any = 0, shear_factor: Any = None, damping: Any = 0
+        width: NumberLike,
+        height: NumberLike,
+        *,
+        E: NumberLike,
+        nu: NumberLike = 0.3,
+        rho: NumberLike = 0,
+        shear_factor: NumberLike | None = None,
+        damping: NumberLike = 0,
     ) -> Section:
         """A solid section with `width` along `d1` and `height` along `d2`."""
-        return _of_material(
-            Rectangle(_size(width, "width"), _size(height, "height")), E, nu, rho, shear_factor, damping
-        )
+        outline = Rectangle(_size(width, "width"), _size(height, "height"))
+        return _of_material(outline, E, nu, rho, shear_factor, damping)
 
     def sample(self, s: Array) -> dict[str, Array]:
         """The properties at arclengths, by their names in the forms."""
@@ -99,9 +113,11 @@ class Section(Immutable):
             rotary = self.rhoI(s)
             if self.is_string:  # it has no shear and no moments
                 rigid = np.full((2,) + (1,) * s.ndim, inf)
-                forces, moments = diagonal(rigid, self.EA(s)), diagonal(rigid, rigid)
+                forces = diagonal(rigid, self.EA(s))
+                moments = diagonal(rigid, rigid)
             else:
-                forces, moments = diagonal(self.GA(s), self.EA(s)), diagonal(self.EI(s), self.GJ(s))
+                forces = diagonal(self.GA(s), self.EA(s))
+                moments = diagonal(self.EI(s), self.GJ(s))
             return {
                 "C_N": 1 / forces,
                 "C_M": 1 / moments,
@@ -119,28 +135,37 @@ class Section(Immutable):
 def is_isotropic(properties: dict[str, Array]) -> bool:
     """Whether sampled properties are the same about `d1` and `d2`."""
     pairs = (properties[name] for name in ("C_N", "C_M", "J"))
-    return all((np.abs(pair[0] - pair[1]) <= 1e-12 * pair[0]).all() for pair in pairs)
+    return all((np.abs(pair[0] - pair[1]) <= ISOTROPY_TOLERANCE * pair[0]).all() for pair in pairs)
 
 
-def _size(given: Any, name: str) -> Number:
+def _size(given: NumberLike, name: str) -> Number:
     return Quantity(given, name, 1, "positive")[0]
 
 
-def _inside(inner: Any, outer: Any) -> Any:
+def _inside(inner: Array | float, outer: Array | float) -> Array | float:
     if np.any(inner >= outer):
         raise InputError("the inner_radius of a tube must be less than its outer_radius, which comes first")
     return inner
 
 
-def _poisson(nu: Any) -> Any:
+def _poisson(nu: Array | float) -> Array | float:
     if np.any(nu <= -1) or np.any(nu > 0.5):
         raise InputError("nu must be above -1 and at most 0.5")
     return nu
 
 
-def _of_material(outline: Outline, E: Any, nu: Any, rho: Any, shear_factor: Any, damping: Any) -> Section:
-    young, poisson = _size(E, "E"), apply(_poisson, Quantity(nu, "nu")[0])
-    density, shear = Quantity(rho, "rho", 1, "zero or positive")[0], young / (2 + 2 * poisson)
+def _of_material(
+    outline: Outline,
+    E: NumberLike,
+    nu: NumberLike,
+    rho: NumberLike,
+    shear_factor: NumberLike | None,
+    damping: NumberLike,
+) -> Section:
+    young = _size(E, "E")
+    poisson = apply(_poisson, Quantity(nu, "nu")[0])
+    density = Quantity(rho, "rho", 1, "zero or positive")[0]
+    shear = young / (2 + 2 * poisson)
     if shear_factor is None:
         factor = outline.cowper_factor(poisson)
     else:

@@ -44,7 +44,7 @@ class Snapshot(Mapping[int, Any]):
 
     def __init__(self, problem: Problem) -> None:
         self._copies: dict[int, Any] = {}
-        self._originals: list[Any] = []  # kept alive, so that no other object gets the id of one
+        self._originals: list[object] = []  # kept alive, so that no other object gets the id of one
         self._data: list[tuple[str, Any]] = []  # each number and array that was met, by the name of its variable
         self._problem = problem
         self._copy(problem, "")
@@ -68,7 +68,7 @@ class Snapshot(Mapping[int, Any]):
                 return name
         return None
 
-    def _keep[Thing](self, original: Any, duplicate: Thing) -> Thing:
+    def _keep[Thing](self, original: object, duplicate: Thing) -> Thing:
         self._copies[id(original)] = duplicate
         self._originals.append(original)
         return duplicate
@@ -94,13 +94,14 @@ class Snapshot(Mapping[int, Any]):
             return self._array(thing, name)
         return thing
 
-    def _look_inside(self, part: Any) -> None:
+    def _look_inside(self, part: object) -> None:
         """A part of the model cannot change, but the functions and loads in it can."""
         self._keep(part, part)
         if isinstance(part, Parameter) or (isinstance(part, Quantity) and part.fixed is not None):
             return
         for attribute in vars(part).values():
-            for entry in attribute if isinstance(attribute, list | tuple) else (attribute,):
+            entries = attribute if isinstance(attribute, list | tuple) else (attribute,)
+            for entry in entries:
                 if callable(entry) or isinstance(entry, Immutable | Value | Load | Outline):
                     self._copy(entry, "")
 
@@ -120,10 +121,13 @@ class Snapshot(Mapping[int, Any]):
         return None
 
     def _function(self, function: FunctionType) -> FunctionType:
-        code, namespace = function.__code__, function.__globals__
+        code = function.__code__
+        namespace = function.__globals__
         if id(namespace) not in self._copies:
             self._keep(namespace, {name: value for name, value in namespace.items() if name.startswith("__")})
-        variables, cells = self._copies[id(namespace)], function.__closure__ or ()
+        variables = self._copies[id(namespace)]
+
+        cells = function.__closure__ or ()
         new_cells = {id(cell) for cell in cells if id(cell) not in self._copies}
         closure = tuple(self._keep(cell, CellType()) if id(cell) in new_cells else self[id(cell)] for cell in cells)
         duplicate = self._keep(function, FunctionType(code, variables, function.__name__, None, closure))
@@ -146,7 +150,9 @@ class Snapshot(Mapping[int, Any]):
         if not isinstance(value, ModuleType) or not _is_users(value.__name__):
             return self._copy(value, name)
         if id(value) not in self._copies:
-            vars(self._keep(value, ModuleType(value.__name__)))["__getattr__"] = partial(getattr, value)
+            module = self._keep(value, ModuleType(value.__name__))
+            vars(module)["__getattr__"] = partial(getattr, value)  # all else comes from the original
+
         copied = vars(self[id(value)])
         for attribute in sorted(attributes & vars(value).keys() - copied.keys()):
             copied[attribute] = None  # modules may import each other
@@ -188,7 +194,7 @@ class Snapshot(Mapping[int, Any]):
                 object.__setattr__(duplicate, name, self._copy(getattr(thing, name), name))
         return duplicate
 
-    def _copy_attributes(self, original: Any, duplicate: Any) -> None:
+    def _copy_attributes(self, original: object, duplicate: object) -> None:
         vars(duplicate).update({name: self._copy(value, name) for name, value in vars(original).items()})
 
     def _container(self, thing: list[Any] | tuple[Any, ...] | dict[Any, Any] | set[Any], name: str) -> Any:
@@ -199,23 +205,27 @@ class Snapshot(Mapping[int, Any]):
             unchanged = all(entry is original for entry, original in zip(entries, thing, strict=True))
             return thing if unchanged else tuple.__new__(type(thing), entries)
         duplicate = self._keep(thing, copy(thing))
-        for key, entry in thing.items() if isinstance(thing, dict) else enumerate(thing):
+        items = thing.items() if isinstance(thing, dict) else enumerate(thing)
+        for key, entry in items:
             duplicate[key] = self._copy(entry, name)
         return duplicate
 
     def _array(self, array: Any, name: str) -> Any:
-        """Or a table, such as those of pandas."""
+        """Copy an array, or a table such as those of pandas. Results share the copy of an array that is unchanged."""
         if type(array) is not np.ndarray:
             duplicate = array.copy()
-        elif (duplicate := _arrays.get(id(array))) is None or not _equal(array, duplicate):
-            duplicate = _arrays[id(array)] = array.copy()
+        else:
+            duplicate = _arrays.get(id(array))
+            if duplicate is None or not _equal(array, duplicate):
+                duplicate = _arrays[id(array)] = array.copy()
+
         self._data.append((name, duplicate))
         if isinstance(array, np.ndarray) and array.dtype == object:
             self._copy(array.tolist(), name)
         return self._keep(array, duplicate)
 
 
-def _equal(first: Any, second: Any) -> bool:
+def _equal(first: Array | float, second: Array | float) -> bool:
     first, second = np.asarray(first), np.asarray(second)
     return first.dtype == second.dtype and np.array_equal(first, second, equal_nan=first.dtype.kind in "fc")
 

@@ -1,13 +1,12 @@
 """What a surrounding fluid does to a rod, besides drag."""
 
-from typing import Any
-
 import ufl
 
 from rodfem.algebra import Vector, dot
 from rodfem.forms.fields import Fields
-from rodfem.model.loads import Load
+from rodfem.model.loads import ROOT_GUARD, Load
 from rodfem.values.checks import Immutable
+from rodfem.values.given import NumberLike, VectorLike
 from rodfem.values.quantity import Quantity
 
 WATERLINE = 1e-3  # of the length: the height over which a rod comes out of the water
@@ -20,15 +19,16 @@ class Buoyancy(Load, Immutable):
         surface: A point on the surface, above which there is no lift. By default all is under water.
     """
 
-    def __init__(self, rhoA: Any, g: Any, surface: Any = None) -> None:
+    def __init__(self, rhoA: NumberLike, g: VectorLike, surface: VectorLike | None = None) -> None:
         self.rhoA = Quantity(rhoA, "rhoA of Buoyancy", 1, "zero or positive")
         self.g = Quantity(g, "the vector g of Buoyancy", 3)
         self.surface = None if surface is None else Quantity(surface, "the surface of Buoyancy", 3)
 
     def force(self, rod: Fields) -> Vector:
-        g, wet = rod.value(self.g), 1
+        g = rod.value(self.g)
+        wet = 1
         if self.surface:
-            depth = dot(rod.r - rod.value(self.surface), g) / ufl.sqrt(dot(g, g) + 1e-150)
+            depth = dot(rod.r - rod.value(self.surface), g) / ufl.sqrt(dot(g, g) + ROOT_GUARD)
             level = ufl.max_value(-1, ufl.min_value(1, 2 * depth / (WATERLINE * rod.constant("length"))))
             wet = (2 + 3 * level - level**3) / 4
         return -wet * rod.value(self.rhoA) * g
@@ -42,7 +42,7 @@ class AddedMass(Load, Immutable):
 
     needs_motion = True
 
-    def __init__(self, rhoA: Any) -> None:
+    def __init__(self, rhoA: NumberLike) -> None:
         self.rhoA = Quantity(rhoA, "rhoA of AddedMass", 1, "zero or positive")
 
     def force(self, rod: Fields) -> Vector:
