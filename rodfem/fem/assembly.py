@@ -1,7 +1,7 @@
 """Adds up terms, in one call of DOLFINx for the cells, one for the stations and one for the supports."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -35,12 +35,15 @@ class KernelTerm(Term):
         version: Counts the changes of its data.
     """
 
-    def __init__(self, compiled: CompiledTerm, block: Block, data: dict[str, Any]) -> None:
-        self.compiled, self.block, self.data, self.version = compiled, block, data, 0
+    def __init__(self, compiled: CompiledTerm, block: Block, data: dict[str, Array]) -> None:
+        self.compiled = compiled
+        self.block = block
+        self.data = data
+        self.version = 0
         self._kernels = (compiled.residual, compiled.jacobian)
         self._packed: dict[int, Packed] = {}
 
-    def update(self, data: Mapping[str, Any]) -> None:
+    def update(self, data: Mapping[str, Array]) -> None:
         if data:
             self.data.update(data)
             self.version += 1
@@ -67,20 +70,31 @@ class _Pass:
         self.rows = {term: p.rows[None] if copies == 1 else np.stack([p.rows] * copies) for term, p in packs.items()}
         orders = max((packed.orders for packed in packs.values()), default=1)
         self._states = np.zeros((orders, copies, space.size))
-        self.weights, self.factors = np.ones(len(terms)), np.ones(fused.ORDERS)
+        self.weights = np.ones(len(terms))
+        self.factors = np.ones(fused.ORDERS)
+
         self._plans: dict[int, tuple[Array, Piece, list[Array]]] = {}
         for group, (ids, _) in enumerate(space.groups):
             numbered = [(i, term) for i, term in enumerate(terms) if term in packs and term.block.group == group]
             numbered.sort(key=lambda pair: pair[1].block.row or 0)
-            if numbered:
-                jobs = np.array([packs[term].job(i, self.rows[term]) for i, term in numbered], np.int64)
+            if not numbered:
+                continue
+
+            jobs = np.array([packs[term].job(i, self.rows[term]) for i, term in numbered], np.int64)
+            if group == CELLS:
+                piece = cells
+                bounds = np.zeros(1, np.int64)
+            else:
+                piece = unit_cells(copies * len(ids))
                 rows = [term.block.row for _, term in numbered]
-                bounds = np.zeros(1) if group == CELLS else np.searchsorted(rows, np.arange(len(ids) + 1))
-                arrays = [np.ascontiguousarray(ids, np.int32), self._states, self.weights, self.factors, jobs]
-                arrays.append(bounds.astype(np.int64))
-                sizes = [*ids.shape, copies, space.size, len(terms), len(jobs), group == CELLS]
-                plan = np.array([*(array.ctypes.data for array in arrays), *sizes], np.int64).view(np.float64)
-                self._plans[group] = plan, cells if group == CELLS else unit_cells(copies * len(ids)), arrays
+                bounds = np.searchsorted(rows, np.arange(len(ids) + 1)).astype(np.int64)
+
+            # In the order of the entries of a plan, which `fused` names.
+            arrays = [np.ascontiguousarray(ids, np.int32), self._states, self.weights, self.factors, jobs, bounds]
+            addresses = [array.ctypes.data for array in arrays]
+            sizes = [*ids.shape, copies, space.size, len(terms), len(jobs), group == CELLS]
+            plan = np.array(addresses + sizes, np.int64).view(np.float64)
+            self._plans[group] = plan, piece, arrays
 
     def load(self, states: Sequence[Array] | Array) -> None:
         for order, own in enumerate(self._states):
@@ -102,7 +116,9 @@ class KernelAssembly:
     """The `Assembly` of the core, for terms that DOLFINx assembles."""
 
     def __init__(self, terms: Sequence[KernelTerm], space: Space, cells: Piece) -> None:
-        self._terms, self._space, self._cells = terms, space, cells
+        self._terms = terms
+        self._space = space
+        self._cells = cells
         self._numbers = {term: i for i, term in enumerate(terms)}
         self._ramped = np.array([term.ramped for term in terms], bool)
         self._passes: dict[int, _Pass] = {}
@@ -169,9 +185,13 @@ class _Stages:
     """The `StageAssembly` of the core."""
 
     def __init__(self, terms: Sequence[KernelTerm], space: Space, cells: Piece, count: int) -> None:
-        self._space, self._count, self._original = space, count, cells
-        self._cells, self._growths = Piece(cells.vertices, count), np.full(count, cells.factors)
+        self._space = space
+        self._count = count
+        self._original = cells
+        self._cells = Piece(cells.vertices, count)
+        self._growths = np.full(count, cells.factors)
         self._cells.stretch(self._growths)
+
         self._pass = _Pass(terms, RESIDUAL, space, self._cells, count)
         self._versions = [{term: term.version for term in self._pass.rows} for _ in range(count)]
         starts = space.size * np.arange(count, dtype=np.int32)[:, None, None]
@@ -182,12 +202,13 @@ class _Stages:
         versions = self._versions[stage]
         for term, rows in self._pass.rows.items():
             if versions[term] != term.version and (packed := term.packed(RESIDUAL)):
-                rows[stage], versions[term] = packed.rows, term.version
+                rows[stage] = packed.rows
+                versions[term] = term.version
         if self._growths[stage] != self._original.factors:
             self._growths[stage] = self._original.factors
             self._cells.stretch(self._growths)
 
-    def give(self, stage: int, term: Term, data: Mapping[str, Any]) -> None:
+    def give(self, stage: int, term: Term, data: Mapping[str, Array]) -> None:
         assert isinstance(term, KernelTerm)
         term.update(data)
         if packed := term.packed(RESIDUAL):
@@ -204,7 +225,9 @@ class _Stages:
 
 def _zero_blocks(space: Space, copies: int) -> tuple[Array, list[Array]]:
     """The entries of all residual blocks, and views of those of each group."""
-    entries, blocks, start = np.zeros(copies * len(space.ids)), [], 0
+    entries = np.zeros(copies * len(space.ids))
+    blocks = []
+    start = 0
     for ids, _ in space.groups:
         blocks.append(entries[start : start + copies * ids.size].reshape(copies * len(ids), ids.shape[1]))
         start += copies * ids.size

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any
 
 import dolfinx.jit
 import ffcx
 import numpy as np
+import ufl
 from mpi4py import MPI
 
 # Fused and vectorised arithmetic, in the order in which it is written. Nothing is particular to one processor.
 _FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros"]
 
 
-def compile_form(form: Any) -> tuple[Any, Any]:
+def compile_form(form: ufl.Form) -> tuple[Any, ModuleType]:
     """The compiled form and its module. Not collective.
 
     FFCx claims a form by creating its `.c` file, and marks it as done with a `.c.cached` file. A claim with no mark
@@ -40,10 +42,14 @@ def compile_form(form: Any) -> tuple[Any, Any]:
         with TemporaryDirectory(dir=folder if writable else None, ignore_cleanup_errors=True) as apart:
             compiled = _compile_in(Path(apart), form)
             if writable:
-                for pattern in ("*.so", "*.c", "*.c.cached"):  # the mark goes last
-                    for file in Path(apart).glob(pattern):
-                        file.replace(folder / file.name)
+                _move_compiled(Path(apart), folder)
         return compiled
+
+
+def _move_compiled(source: Path, target: Path) -> None:
+    for pattern in ("*.so", "*.c", "*.c.cached"):  # the mark goes last
+        for file in source.glob(pattern):
+            file.replace(target / file.name)
 
 
 def _cache_folder() -> Path:
@@ -59,7 +65,7 @@ def _cache_folder() -> Path:
     return options["cache_dir"] / "rodfem"
 
 
-def _compile_in(folder: Path, form: Any) -> tuple[Any, Any]:
+def _compile_in(folder: Path, form: ufl.Form) -> tuple[Any, ModuleType]:
     options = {"cache_dir": folder, "cffi_extra_compile_args": _FLAGS, "timeout": 1}
     return dolfinx.jit.ffcx_jit(
         MPI.COMM_SELF, form, form_compiler_options={"scalar_type": np.float64}, jit_options=options

@@ -20,9 +20,13 @@ from rodfem.jit import compiled_callback
 IDS, STATES, WEIGHTS, FACTORS, JOBS, BOUNDS, BLOCKS, WIDTH, COPIES, UNKNOWNS, TERMS, JOB_COUNT, SHARED = range(13)
 PLAN_SIZE = 13
 # The entries of a job. The last five are places in its data and in its constants, or -1.
-TERM, KERNEL, DATA, COLUMNS, CONSTANTS, CONSTANT_COUNT, FIRST_ORDER, WEIGHT, FACTOR = 0, 1, 2, 3, 4, 5, 6, 9, 10
+TERM, KERNEL, DATA, COLUMNS, CONSTANTS, CONSTANT_COUNT = range(6)
+FIRST_ORDER = 6  # the first of three, one for each order
+WEIGHT = 9
+FACTOR = 10
 JOB_SIZE = 11
 ORDERS = 3  # the unknowns and their two rates
+BYTES_PER_NUMBER = 8
 
 
 @intrinsic
@@ -55,10 +59,15 @@ def _all_terms(entries: Any, number: Any, constants: Any, coordinates: Any, enti
     factors = carray(_pointer(plan[FACTORS]), ORDERS, np.float64)
     jobs = carray(_pointer(plan[JOBS]), (plan[JOB_COUNT], JOB_SIZE), np.int64)
     bounds = carray(_pointer(plan[BOUNDS]), plan[BLOCKS] + 1, np.int64)
-    # All cells share their terms, which have a row of data for each. A point has its own terms.
-    first, last, row = (
-        (0, len(jobs), copy * plan[BLOCKS] + block) if plan[SHARED] else (bounds[block], bounds[block + 1], copy)
-    )
+
+    if plan[SHARED]:  # all cells share their terms, which have a row of data for each
+        first = 0
+        last = len(jobs)
+        row = copy * plan[BLOCKS] + block
+    else:  # a point has its own terms
+        first = bounds[block]
+        last = bounds[block + 1]
+        row = copy
 
     for job in jobs[first:last]:
         weight = weights[job[TERM]]
@@ -68,7 +77,7 @@ def _all_terms(entries: Any, number: Any, constants: Any, coordinates: Any, enti
             continue
         own_constants = carray(_pointer(job[CONSTANTS]), job[CONSTANT_COUNT], np.float64)
         own_constants[job[WEIGHT]] = weight
-        address = job[DATA] + 8 * row * job[COLUMNS]
+        address = job[DATA] + BYTES_PER_NUMBER * row * job[COLUMNS]
         data = carray(_pointer(address), job[COLUMNS], np.float64)
         for order in range(ORDERS):
             if job[FACTOR] >= 0:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 import ufl
@@ -26,7 +26,7 @@ class Kernel:
     at_points: set[str]
     coefficients: tuple[tuple[str, int], ...]
     constants: tuple[tuple[str, int], ...]
-    module: Any  # keeps the code loaded
+    module: ModuleType  # keeps the code loaded
 
 
 def compile_kernel(form: ufl.Form, fields: Fields) -> Kernel | None:
@@ -56,12 +56,16 @@ class Packed:
         orders: How many of the unknowns and their rates it needs.
     """
 
-    def __init__(self, kernel: Kernel, blocks: int, data: Mapping[str, Any]) -> None:
+    def __init__(self, kernel: Kernel, blocks: int, data: Mapping[str, Array | float]) -> None:
         self._kernel = kernel
         self.columns, width = _spans(kernel.coefficients)
         self._places, count = _spans(kernel.constants)
-        self.rows, self._constants = np.zeros((blocks, width)), np.zeros(count)
-        self.orders = 1 + max(order for order, name in enumerate(UNKNOWNS) if name in self.columns or not order)
+        self.rows = np.zeros((blocks, width))
+        self._constants = np.zeros(count)
+        orders_read = [order for order, name in enumerate(UNKNOWNS) if name in self.columns]
+        self.orders = 1 + max(orders_read, default=0)
+
+        # The fused kernel fills in the weight, the factors `a` and the unknowns.
         self._views = {
             name: self._constants[span] for name, span in self._places.items() if name not in ("weight", "a")
         }
@@ -73,7 +77,7 @@ class Packed:
         for name, view in self._views.items():
             view[...] = data[name]
 
-    def update(self, data: Mapping[str, Any]) -> None:
+    def update(self, data: Mapping[str, Array | float]) -> None:
         for name, numbers in data.items():
             if name in self._views:
                 self._views[name][...] = numbers
@@ -81,9 +85,12 @@ class Packed:
     def job(self, term: int, rows: Array) -> list[int]:
         """For the fused kernel, with its own `rows` or with copies of them."""
         job = [0] * fused.JOB_SIZE
-        job[fused.TERM], job[fused.KERNEL] = term, self._kernel.address
-        job[fused.DATA], job[fused.COLUMNS] = rows.ctypes.data, rows.shape[-1]
-        job[fused.CONSTANTS], job[fused.CONSTANT_COUNT] = self._constants.ctypes.data, len(self._constants)
+        job[fused.TERM] = term
+        job[fused.KERNEL] = self._kernel.address
+        job[fused.DATA] = rows.ctypes.data
+        job[fused.COLUMNS] = rows.shape[-1]
+        job[fused.CONSTANTS] = self._constants.ctypes.data
+        job[fused.CONSTANT_COUNT] = len(self._constants)
         for order, name in enumerate(UNKNOWNS):
             job[fused.FIRST_ORDER + order] = self.columns[name].start if name in self.columns else -1
         job[fused.WEIGHT] = self._places["weight"].start
@@ -94,7 +101,9 @@ class Packed:
 @cache
 def _spans(sizes: tuple[tuple[str, int], ...]) -> tuple[dict[str, slice], int]:
     """Where each of some named runs stands, and the length of them all."""
-    spans, start = {}, 0
+    spans = {}
+    start = 0
     for name, size in sizes:
-        spans[name], start = slice(start, start + size), start + size
+        spans[name] = slice(start, start + size)
+        start += size
     return spans, start

@@ -1,6 +1,7 @@
 """Where the vertices go, and which rank has which cells."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 import numpy as np
 from mpi4py import MPI
@@ -20,8 +21,35 @@ DEFAULT_DEGREE = 4
 MOST_REFINED = 20_000  # cells of a mesh that adapts
 NARROWEST = 1e-12  # of the length, for a cell of such a mesh
 BESIDE_BREAK = 4 * SAME_PLACE  # of the length: so far from its vertex, a place is surely past a jump
-WAKE = np.array([2, 6, 16])  # where cells end behind a station, in lengths of relaxation
-MOST_FIRST_NODES = 1600  # away from the pulleys
+
+# The degree of a mesh that adapts is 4 at a tolerance above the first of these, 6 above the second, and else 8.
+LOOSE_TOLERANCE = 2e-5
+TIGHT_TOLERANCE = 2e-10
+
+WAKE_VERTICES = np.array([2, 6, 16])  # where cells end behind a station, in lengths of relaxation
+NEGLIGIBLE_WAKE = 0.1  # of tolerance × length; a shorter relaxation gets no cells
+
+# The first mesh round pulleys.
+POINTS_TO_FIND_PULLEYS = 17  # in each cell
+NEAR_PULLEY = 1.3  # radii from its axis; a cell that comes nearer counts as touching it
+NODES_PER_RADIUS_NEAR = 10
+NODES_PER_RADIUS_AWAY = 4
+MOST_NODES_AWAY = 1600  # over the whole length, however small a pulley is
+
+# The size of the first mesh.
+POINTS_TO_MEASURE_TURNING = 257
+FEWEST_NODES = 30
+# The knots of a spline limit its smoothness, and a cell that holds many turns the rest of the rod unseen.
+FEWEST_NODES_ON_SPLINE = 100
+NODES_PER_RADIAN = 5
+TIE_BREAK = 1e-9  # of a cell; half a cell is then rounded up, whatever the last digits of the shares are
+
+# The grading of cells into a boundary layer.
+LAYER_TABLE_POINTS = 1024  # at which the share of the cells is tabulated
+LAYER_TABLE_START = 1 / 1024  # of the thickness: how near to the layer's place the first of them is
+LAYER_CORE_SHARE = 0.6  # of a layer's cells: those that follow its exponential
+LAYER_TAIL_SHARE = 0.4  # the rest, which lead to the outer cells
+SIMILAR_THICKNESS = 0.6  # a mesh serves for a layer whose thickness has changed by less than this ratio
 
 
 class Mesh:
@@ -29,7 +57,10 @@ class Mesh:
 
     def __init__(self, vertices: Array, comm: MPI.Intracomm, degree: int) -> None:
         self.degree = degree
-        self.vertices, self.comm, self.cells = vertices, comm, len(vertices) - 1
+        self.vertices = vertices
+        self.comm = comm
+        self.cells = len(vertices) - 1
+
         self.pieces = min(comm.size, self.cells)
         self.bounds = np.minimum(np.arange(comm.size + 1), self.pieces) * self.cells // self.pieces
         self.first, self.last = self.bounds[comm.rank : comm.rank + 2].tolist()
@@ -40,8 +71,10 @@ class Mesh:
 
     def split(self, parts: Array) -> "Mesh":
         """With each cell in so many equal parts."""
-        within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
-        starts = np.repeat(self.vertices[:-1], parts) + within * np.repeat(np.diff(self.vertices) / parts, parts)
+        first_parts = np.cumsum(parts) - parts
+        number_in_cell = np.arange(parts.sum()) - np.repeat(first_parts, parts)
+        part_sizes = np.repeat(np.diff(self.vertices) / parts, parts)
+        starts = np.repeat(self.vertices[:-1], parts) + number_in_cell * part_sizes
         return Mesh(np.append(starts, self.vertices[-1]), self.comm, self.degree)
 
     def points(self, fractions: Array) -> Array:
@@ -62,22 +95,43 @@ class Mesh:
 
 def merge(fixed: Iterable[float], extra: Iterable[float], length: float) -> Array:
     """The `fixed` places, and those of `extra` that are not next to another, in order."""
-    kept, added = np.unique(np.fromiter(fixed, float)), np.unique(np.fromiter(extra, float))
-    added = added[np.diff(added, prepend=-np.inf) > SAME_PLACE * length]
-    return np.sort(np.append(kept, added[np.abs(nearest(kept, added) - added) > SAME_PLACE * length]))
+    kept = np.unique(np.fromiter(fixed, float))
+    added = np.unique(np.fromiter(extra, float))
+
+    apart_from_previous = np.diff(added, prepend=-np.inf) > SAME_PLACE * length
+    added = added[apart_from_previous]
+    apart_from_fixed = np.abs(nearest(kept, added) - added) > SAME_PLACE * length
+    return np.sort(np.append(kept, added[apart_from_fixed]))
 
 
 def nearest(places: Array, s: Array) -> Array:
-    return places[np.searchsorted((places[1:] + places[:-1]) / 2, s)]
+    """For each of `s`, the nearest of the sorted `places`."""
+    midpoints = (places[1:] + places[:-1]) / 2
+    return places[np.searchsorted(midpoints, s)]
 
 
 def first_mesh(problem: Problem, places: Array, layers: Layers, tolerance: float) -> Mesh:
-    """The user's mesh, or one to adapt. A high degree pays at a tight tolerance, but not for the kinks of contact."""
+    """The user's mesh, or one to adapt."""
     rod = problem.rod
-    adapted = 4 if tolerance > 2e-5 or problem.machine else 6 if tolerance > 2e-10 else 8
-    degree = rod.degree or (adapted if rod.cells is None else DEFAULT_DEGREE)
+    degree = _first_degree(problem, tolerance)
     mesh = Mesh(_place_vertices(rod, degree, places, layers), problem.comm, degree)
-    return _round_pulleys(problem, mesh) if rod.cells is None and problem.machine.pulleys else mesh
+    if rod.cells is None and problem.machine.pulleys:
+        return _round_pulleys(problem, mesh)
+    return mesh
+
+
+def _first_degree(problem: Problem, tolerance: float) -> int:
+    """A high degree pays at a tight tolerance, but not for the kinks of contact."""
+    rod = problem.rod
+    if rod.degree:
+        return rod.degree
+    if rod.cells is not None:
+        return DEFAULT_DEGREE
+    if tolerance > LOOSE_TOLERANCE or problem.machine:
+        return 4
+    if tolerance > TIGHT_TOLERANCE:
+        return 6
+    return 8
 
 
 def with_wakes(problem: Problem, mesh: Mesh, places: Array, tolerance: float) -> Mesh:
@@ -85,39 +139,51 @@ def with_wakes(problem: Problem, mesh: Mesh, places: Array, tolerance: float) ->
 
     That hardly shows in the shape, so no estimate finds it. But it changes the frequencies by its share of the length.
     """
-    rod, wakes = problem.rod, []
+    rod = problem.rod
     if problem.speed is None or not rod.section.damping.may_be_nonzero:
         return mesh
+
     speed = problem.speed()[0]
+    downstream = 1 if speed > 0 else -1
     dampings = np.broadcast_to(rod.section.damping(places)[0], places.shape)
+    wakes = []
     for place, damping in zip(places.tolist(), dampings.tolist(), strict=True):
-        if abs(speed) * damping < 0.1 * tolerance * rod.length:
+        if abs(speed) * damping < NEGLIGIBLE_WAKE * tolerance * rod.length:
             continue
-        cell = np.diff(mesh.vertices)[mesh.cell_at(np.array(place), 1 if speed > 0 else -1)]
-        distances = speed * damping * WAKE
-        wakes += (place + distances[np.abs(distances) < cell / 2]).tolist()
+        cell_size = np.diff(mesh.vertices)[mesh.cell_at(np.array(place), downstream)]
+        distances = speed * damping * WAKE_VERTICES
+        wakes += (place + distances[np.abs(distances) < cell_size / 2]).tolist()
+
     inside = [s for s in wakes if 0 < s < rod.length]
     return Mesh(merge(mesh.vertices, inside, rod.length), mesh.comm, mesh.degree)
 
 
 def _round_pulleys(problem: Problem, mesh: Mesh) -> Mesh:
     """Cells so short that no pulley can pass between nodes, and that follow those which the drawing touches."""
-    rod, sizes, parts = problem.rod, np.diff(mesh.vertices), np.ones(mesh.cells)
-    points = rod.curve.position(mesh.vertices[:-1, None] + sizes[:, None] * np.linspace(0, 1, 17))
+    rod = problem.rod
+    sizes = np.diff(mesh.vertices)
+    fractions = np.linspace(0, 1, POINTS_TO_FIND_PULLEYS)
+    points = rod.curve.position(mesh.vertices[:-1, None] + sizes[:, None] * fractions)
+
+    parts = np.ones(mesh.cells)
     for pulley in problem.machine.pulleys:
         radius = pulley.radius().item()
-        near = np.linalg.norm(from_axis(pulley, points), axis=0).min(axis=1) < 1.3 * radius
-        spacing = np.where(near, radius / 10, max(radius / 4, rod.length / MOST_FIRST_NODES))
+        distances = np.linalg.norm(from_axis(pulley, points), axis=0).min(axis=1)
+        spacing_near = radius / NODES_PER_RADIUS_NEAR
+        spacing_away = max(radius / NODES_PER_RADIUS_AWAY, rod.length / MOST_NODES_AWAY)
+        spacing = np.where(distances < NEAR_PULLEY * radius, spacing_near, spacing_away)
         parts = np.maximum(parts, np.ceil(sizes / (spacing * mesh.degree)))
     return mesh.split(parts.astype(int))
 
 
 def _first_count(rod: Rod, degree: int, layers: Layers) -> int:
-    """Enough to find the branch on."""
-    turning = np.linalg.norm(rod.curvature(np.linspace(0, rod.length, 257)), axis=0).mean() * rod.length
-    # The knots of a spline limit its smoothness, and a cell that holds many turns the rest of the rod unseen.
-    least = 30 if rod.curve.analytic or rod.curve.taut else 100
-    nodes = max(least, 5 * turning) * (1 + 2 * sum(share for _, share in layers.values()))
+    """An even number of cells that is enough to find the right branch of solutions. Refinement gives the accuracy."""
+    s = np.linspace(0, rod.length, POINTS_TO_MEASURE_TURNING)
+    turning = np.linalg.norm(rod.curvature(s), axis=0).mean() * rod.length
+    fewest = FEWEST_NODES if rod.curve.analytic or rod.curve.taut else FEWEST_NODES_ON_SPLINE
+    share_of_layers = sum(share for _, share in layers.values())
+
+    nodes = max(fewest, NODES_PER_RADIAN * turning) * (1 + 2 * share_of_layers)
     if nodes > MOST_CELLS * degree:
         raise InputError(
             f"the rod turns by {turning:.3g} radians, which takes more than the limit of {MOST_CELLS} cells"
@@ -130,11 +196,17 @@ def _place_vertices(rod: Rod, degree: int, places: Array, layers: Layers) -> Arr
     if isinstance(rod.cells, np.ndarray):
         near = np.abs(nearest(places, rod.cells) - rod.cells) <= SAME_PLACE * rod.length
         return np.sort(np.append(places, rod.cells[~near]))
+
     cells = rod.cells or _first_count(rod, degree, layers)
-    spans = [_span(rod, degree, a, b, layers) for a, b in zip(places.tolist(), places[1:].tolist(), strict=False)]
+    spans = [_span(rod, degree, start, end, layers) for start, end in pairwise(places.tolist())]
     shares = np.cumsum([0] + [share[-1] for _, share in spans])
-    counts = np.maximum(1, np.diff(np.floor(shares / shares[-1] * cells + 0.5 + 1e-9))).astype(int)
-    runs = [np.interp(np.arange(n) / n * share[-1], share, s) for n, (s, share) in zip(counts, spans, strict=True)]
+    cells_before = np.floor(shares / shares[-1] * cells + 0.5 + TIE_BREAK)
+    counts = np.maximum(1, np.diff(cells_before)).astype(int)
+
+    runs = []
+    for count, (s, share) in zip(counts, spans, strict=True):
+        equal_shares = np.arange(count) / count * share[-1]
+        runs.append(np.interp(equal_shares, share, s))
     return np.concatenate([*runs, [rod.length]])
 
 
@@ -145,16 +217,21 @@ def _span(rod: Rod, degree: int, start: float, end: float, layers: Layers) -> tu
     leave (Bakhvalov's mesh). A geometric tail leads from there to the outer cells: Gauss rules do not
     damp what is left of a layer, so it must have died before the cells grow.
     """
-    here = [(place, side, *layers[place, side]) for place, side in ((start, 1), (end, -1)) if (place, side) in layers]
+    inward = ((start, 1), (end, -1))
+    here = [(place, side, *layers[place, side]) for place, side in inward if (place, side) in layers]
+
     s = np.array([start, end])
     for place, side, thickness, _ in here:
-        s = np.append(s, place + side * np.geomspace(thickness / 1024, end - start, 1024)[:-1])
+        distances = np.geomspace(LAYER_TABLE_START * thickness, end - start, LAYER_TABLE_POINTS)[:-1]
+        s = np.append(s, place + side * distances)
     s = np.unique(s.clip(start, end))
+
     share = (s - start) / rod.length
     for place, side, thickness, weight in here:
         depth = np.abs(s - place) / ((degree + 1) * thickness)
         tail = np.log1p(depth) / np.log1p(rod.length / thickness)
-        share += side * weight * (0.6 * -np.expm1(-depth) + 0.4 * tail)
+        core = -np.expm1(-depth)
+        share += side * weight * (LAYER_CORE_SHARE * core + LAYER_TAIL_SHARE * tail)
     return s, share - share[0]
 
 
@@ -162,4 +239,5 @@ def layers_differ(first: Layers, second: Layers) -> bool:
     """Whether the mesh for one would serve the other badly."""
     if first.keys() != second.keys():
         return True
-    return any(not 0.6 < thickness / second[side][0] < 1 / 0.6 for side, (thickness, _) in first.items())
+    ratios = (thickness / second[key][0] for key, (thickness, _) in first.items())
+    return not all(SIMILAR_THICKNESS < ratio < 1 / SIMILAR_THICKNESS for ratio in ratios)

@@ -17,9 +17,8 @@ JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little be
 
 @cache
 def _lagrange(degree: int, nodal: bool, order: int) -> Array:
-    return legendre.legder(
-        legendre_coefficients(lobatto_rule(degree)[0] if nodal else sample_points(degree)), order, scl=2
-    )
+    points = lobatto_rule(degree)[0] if nodal else sample_points(degree)
+    return legendre.legder(legendre_coefficients(points), order, scl=2)
 
 
 class Profile:
@@ -28,7 +27,10 @@ class Profile:
     """
 
     def __init__(self, rod: Rod, mesh: Mesh, origin: Array, fields: dict[str, Array]) -> None:
-        self.rod, self.mesh, self.origin, self.fields = rod, mesh, origin, fields
+        self.rod = rod
+        self.mesh = mesh
+        self.origin = origin
+        self.fields = fields
 
     def at(self, s: Array, names: Sequence[str], side: int = 1) -> list[Array]:
         """Fields at the arclengths `s`, which may differ between ranks. Collective.
@@ -37,17 +39,25 @@ class Profile:
         At a vertex, `side` chooses the cell.
         """
         mesh = self.mesh
-        cells = mesh.cell_at(s.ravel() - (side < 0) * JUST_BEFORE * mesh.vertices[-1], side)
-        if mesh.comm.size == 1:
-            found = self.in_cells(s.ravel(), cells, names)
-        else:
-            ranks = mesh.rank_of(cells)
-            order = np.argsort(ranks, kind="stable")
-            parts = np.split(order, np.cumsum(np.bincount(ranks, minlength=mesh.comm.size))[:-1])
-            questions = mesh.comm.alltoall([(s.ravel()[part], cells[part]) for part in parts])
-            answers = mesh.comm.alltoall([self.in_cells(places, cells, names) for places, cells in questions])
-            found = [np.hstack(field)[:, np.argsort(order)] for field in zip(*answers, strict=True)]
+        places = s.ravel()
+        back = JUST_BEFORE * mesh.vertices[-1] if side < 0 else 0.0
+        cells = mesh.cell_at(places - back, side)
+
+        evaluate = self.in_cells if mesh.comm.size == 1 else self._from_owners
+        found = evaluate(places, cells, names)
         return [field.reshape(len(field), *s.shape) for field in found]
+
+    def _from_owners(self, s: Array, cells: Array, names: Sequence[str]) -> list[Array]:
+        """Ask for each place on the rank that has its cell. Collective."""
+        comm = self.mesh.comm
+        ranks = self.mesh.rank_of(cells)
+        order = np.argsort(ranks, kind="stable")
+        counts = np.bincount(ranks, minlength=comm.size)
+        parts = np.split(order, np.cumsum(counts)[:-1])
+
+        questions = comm.alltoall([(s[part], cells[part]) for part in parts])
+        answers = comm.alltoall([self.in_cells(places, asked, names) for places, asked in questions])
+        return [np.hstack(field)[:, np.argsort(order)] for field in zip(*answers, strict=True)]
 
     def positions(self, s: Array) -> Array:
         """Collective."""
@@ -59,11 +69,15 @@ class Profile:
         powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.mesh.degree + 1)
         found = []
         for name in names:
-            key, order = name.rstrip("'"), name.count("'")
+            key = name.rstrip("'")
+            order = name.count("'")
             if name == "q":
                 field = self.frames(s, cells)
             elif self.fields[key].shape[2] == 1:
-                field = np.repeat(self.fields[key][:, 0] * (not order), len(s), axis=1)
+                uniform = self.fields[key][:, 0]
+                if order:
+                    uniform = 0 * uniform
+                field = np.repeat(uniform, len(s), axis=1)
             else:
                 coefficients = _lagrange(self.mesh.degree, key in NODAL, order)
                 basis = powers[:, : len(coefficients)] @ coefficients
@@ -94,6 +108,9 @@ class Profile:
 @cache
 def error_rules(degree: int) -> tuple[Array, Array, float]:
     """From nodes to end slopes, from Gauss points to ends, and the largest integral of the Legendre polynomial."""
-    ends, bump = np.array([0.0, 1.0]), legendre.Legendre.basis(degree, (0, 1)).integ(lbnd=0)
-    slopes, values = lagrange(lobatto_rule(degree)[0], ends, order=1).T, lagrange(gauss_rule(degree)[0], ends).T
-    return slopes, values, float(np.abs(bump(gauss_rule(degree)[0])).max())
+    ends = np.array([0.0, 1.0])
+    gauss_points = gauss_rule(degree)[0]
+    slopes = lagrange(lobatto_rule(degree)[0], ends, order=1).T
+    values = lagrange(gauss_points, ends).T
+    bump = legendre.Legendre.basis(degree, (0, 1)).integ(lbnd=0)
+    return slopes, values, float(np.abs(bump(gauss_points)).max())

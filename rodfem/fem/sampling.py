@@ -23,8 +23,8 @@ def sample(space: Space, flow: Flow, s: Array, everything: bool = True) -> dict[
     if everything or flow.problem.speed is not None:
         data |= {"c": flow.speed_at(s), "c_t": flow.speed_at(s, flow.accelerations)}
         data["e"] = (flow.speeds[0] - flow.speeds[1]) / flow.length
-    tapered = "rhoA" in data and max(data["rhoA"].shape[2], data["J"].shape[2]) == s.shape[1] > 1
-    if s is space.gauss_points and (tapered or (space.degree == 1 and space.rod.section.varies)):
+
+    if s is space.gauss_points and _mass_may_differ_along(space, data, s):
         if flow.speeds.any() or flow.travel:
             data |= _travelling_mass(space, flow, data["c"])
         else:
@@ -32,16 +32,29 @@ def sample(space: Space, flow: Flow, s: Array, everything: bool = True) -> dict[
     return data
 
 
-def _travelling_mass(space: Space, flow: Flow, c: Any) -> dict[str, Array]:
+def _mass_may_differ_along(space: Space, data: dict[str, Array], s: Array) -> bool:
+    if space.degree == 1:  # with one Gauss point in a cell, the shape of the data does not tell
+        return space.rod.section.varies
+    if "rhoA" not in data:
+        return False
+    points = max(data["rhoA"].shape[2], data["J"].shape[2])
+    return points == s.shape[1]
+
+
+def _travelling_mass(space: Space, flow: Flow, c: Array | float) -> dict[str, Array]:
     """The inertia that passes each point, and its rate there.
 
     Both come from one continuous interpolant, so that they cancel exactly in the weak form where the rod
     moves uniformly. A splice then exerts no false force, however sharp it is.
     """
-    rod, nodes, points = space.rod, lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0]
+    rod = space.rod
+    nodes = lobatto_rule(space.degree)[0]
+    points = gauss_rule(space.degree)[0]
     s = np.outer(space.mesh.local[:-1], 1 - nodes) + np.outer(space.mesh.local[1:], nodes)  # cells share their ends
     at_nodes = rod.section.sample(rod.material_at(s, flow.growth, flow.travel))
-    sizes, data = flow.growth * np.diff(space.mesh.local)[:, None], {}
+    sizes = flow.growth * np.diff(space.mesh.local)[:, None]
+
+    data = {}
     for name in ("rhoA", "J"):
         if at_nodes[name].shape[2] > 1:
             data[name] = at_nodes[name] @ lagrange(nodes, points).T
@@ -51,20 +64,27 @@ def _travelling_mass(space: Space, flow: Flow, c: Any) -> dict[str, Array]:
 
 def upwinding(space: Space, flow: Flow) -> dict[str, Array]:
     """For the start and the end of each cell: how its upwind value is found, and how it enters the rates."""
-    mesh, (points, weights) = space.mesh, gauss_rule(space.degree)
+    mesh = space.mesh
+    points, weights = gauss_rule(space.degree)
     sizes = flow.growth * np.diff(mesh.local)[:, None]
     c = np.broadcast_to(flow.speed_at(mesh.local), mesh.local.shape)[:, None]
-    outer = np.zeros((2, len(sizes), 1), bool)
-    outer[0, :1], outer[1, -1:] = mesh.first == 0, mesh.last == mesh.cells
-    outflow, inflow = np.array([c[:-1] < 0, c[1:] >= 0]), np.array([c[:-1].clip(0), -c[1:].clip(None, 0)])
-    boundary = outer & (not space.rod.closed)
+    outflow = np.array([c[:-1] < 0, c[1:] >= 0])
+    inflow = np.array([c[:-1].clip(0), -c[1:].clip(None, 0)])
+
+    boundary = np.zeros((2, len(sizes), 1), bool)
+    if not space.rod.closed:
+        boundary[0, :1] = mesh.first == 0
+        boundary[1, -1:] = mesh.last == mesh.cells
+    gives = outflow | (boundary & (inflow == 0))
+    inlet = boundary & (inflow > 0)
+
     # The polynomial that has the same integrals against all others as a unit spike at that end.
     spikes = (lagrange(points, np.array([0.0, 1.0])) / weights)[:, None] / sizes
     return {
         "reach": np.array([-points, 1 - points])[:, None] * sizes,
         "lift": inflow * spikes,
         "lift at the end": inflow * space.degree**2 / sizes,
-        "gives": (outflow | (boundary & (inflow == 0))) / sizes,
-        "inlet": (boundary & (inflow > 0)) / np.where(inflow > 0, inflow * space.degree**2, 1),
+        "gives": gives / sizes,
+        "inlet": inlet / np.where(inflow > 0, inflow * space.degree**2, 1),
         "c at the end": np.array([c[:-1], c[1:]]),
     }

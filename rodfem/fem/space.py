@@ -62,25 +62,28 @@ class Space:
         self, problem: Problem, mesh: Mesh, stations: Stations, framed: bool, scalars: Mapping[str, Sequence[Kind]]
     ) -> None:
         rod = problem.rod
-        self.rod, self.mesh, self.degree, self.planar = rod, mesh, mesh.degree, problem.plane is not None
+        self.rod = rod
+        self.mesh = mesh
+        self.degree = mesh.degree
+        self.planar = problem.plane is not None
         self.viscous = rod.section.damping.may_be_nonzero
         self.layout = layout_of(problem, framed, scalars)
         self.origin = rod.curve.position(np.array(0.0))
-        self.nodes, self.gauss_points = (mesh.points(rule(mesh.degree)[0]) for rule in (lobatto_rule, gauss_rule))
-        self.index: dict[str, Array] = {}
+        self.nodes = mesh.points(lobatto_rule(mesh.degree)[0])
+        self.gauss_points = mesh.points(gauss_rule(mesh.degree)[0])
         self.read_references()
+
         self.embedding = {} if problem.plane is None else self._embedding(problem.plane, stations)
         if not framed:
             self.embedding |= {name: np.zeros((SIZES[name][0], 0)) for name in OF_FRAMES}
+
+        self.index: dict[str, Array] = {}
         self._per_vertex = self.layout.count(AT_NODES + AT_VERTICES if self.viscous else AT_NODES)
-        size, shared, slots, ghost = self._number_cells()
+        size = self._number_cells()
         size = self._number_stations(stations, size)
-        cuts = mesh.pieces - (not rod.closed) if mesh.pieces > 1 else 0
-        self.distribution = Distribution(mesh.comm, size, shared, slots, ghost, cuts * self._per_vertex)
-        self._own_distribution, self.scalar_kinds = (
-            self.distribution,
-            [kind for kinds in scalars.values() for kind in kinds],
-        )
+        self.distribution = self._distribute(size)
+        self._own_distribution = self.distribution  # without the scalars
+        self.scalar_kinds = [kind for kinds in scalars.values() for kind in kinds]
         self._number_scalars(size)
 
     @cached_property
@@ -93,58 +96,87 @@ class Space:
         places = [(kind, self.index[name]) for name, kind in KINDS.items()]
         return Unknowns(own, self.groups, places, shares).with_scalars(self.scalar_kinds)
 
-    def _number_cells(self) -> tuple[int, Array, Array, Array]:
-        mesh, degree, closed, per_vertex = self.mesh, self.degree, self.rod.closed, self._per_vertex
-        cells, rank = mesh.last - mesh.first, mesh.comm.rank
-        per_node, per_point = self.layout.count(AT_NODES), self.layout.count(AT_GAUSS_POINTS)
-        stride, vertex = degree * (per_node + per_point) + per_vertex - per_node, np.arange(per_vertex)
+    def _number_cells(self) -> int:
+        """Returns how many unknowns they have."""
+        mesh = self.mesh
+        degree = self.degree
+        cells = mesh.last - mesh.first
+        per_vertex = self._per_vertex
+        per_node = self.layout.count(AT_NODES)
+        per_point = self.layout.count(AT_GAUSS_POINTS)
+        self._stride = stride = degree * (per_node + per_point) + per_vertex - per_node
+
         # Basix puts both vertices first. Here the second follows the inside, as the first of the next cell.
-        node, upwind = np.split(vertex, [per_node])
+        node, upwind = np.split(np.arange(per_vertex), [per_node])
         inside = per_vertex + _numbers_inside(degree, self.layout.at_points)
         in_cell = np.concatenate([node, stride + node, inside, upwind, stride + upwind])
         ids = np.add.outer(stride * np.arange(cells), in_cell, dtype=np.int32, casting="unsafe")
-        wraps = closed and mesh.pieces == 1
-        if wraps:
-            ids[-1:] %= cells * stride
+
+        size = cells * stride
+        if self.rod.closed and mesh.pieces == 1:  # the last vertex is the first
+            ids[-1:] %= size
+        elif cells:
+            size += per_vertex
         self.groups: list[Group] = [(ids, np.arange(cells) + 0.5)]
+
         self.nodal_entries = nodal = (degree + 1) * per_node
         self.gauss_entries = slice(nodal, nodal + degree * per_point)
+        upwind_ends = 2 if self.viscous else 0
         self._name(AT_NODES, ids[:, :nodal].reshape(cells, degree + 1, per_node))
         self._name(AT_GAUSS_POINTS, ids[:, self.gauss_entries].reshape(cells, degree, per_point))
-        self._name(AT_VERTICES, ids[:, self.gauss_entries.stop :].reshape(cells, 2 * self.viscous, per_point))
+        self._name(AT_VERTICES, ids[:, self.gauss_entries.stop :].reshape(cells, upwind_ends, per_point))
+        return size
+
+    def _distribute(self, size: int) -> Distribution:
+        """Neighbouring ranks share the unknowns of the vertex at which the rod is cut between them."""
+        mesh = self.mesh
+        closed = self.rod.closed
+        rank = mesh.comm.rank
+        cells = mesh.last - mesh.first
 
         cuts = []  # the local start, the number of the cut, and whether the next rank owns it
         if cells and mesh.pieces > 1:
             if rank > 0 or closed:
                 cuts.append((0, (rank - 1) % mesh.pieces, False))
             if rank < mesh.pieces - 1 or closed:
-                cuts.append((cells * stride, rank, True))
-        start, number, ghost = np.array(cuts, dtype=int).reshape(-1, 3, 1).transpose(1, 0, 2)
-        size = cells * stride + (per_vertex if cells and not wraps else 0)
-        return size, (start + vertex).ravel(), (per_vertex * number + vertex).ravel(), np.repeat(ghost == 1, per_vertex)
+                cuts.append((cells * self._stride, rank, True))
+        start, number, owned_by_next = np.array(cuts, dtype=int).reshape(-1, 3, 1).transpose(1, 0, 2)
+
+        vertex = np.arange(self._per_vertex)
+        shared = (start + vertex).ravel()
+        slots = (self._per_vertex * number + vertex).ravel()
+        ghost = np.repeat(owned_by_next == 1, self._per_vertex)
+        all_cuts = mesh.pieces if closed and mesh.pieces > 1 else mesh.pieces - 1
+        return Distribution(mesh.comm, size, shared, slots, ghost, all_cuts * self._per_vertex)
 
     def _number_stations(self, stations: Stations, size: int) -> int:
-        mesh, supported = self.mesh, {hold.s for hold in stations.holds}
+        """They follow the first `size` unknowns. Returns how many there are then."""
+        mesh = self.mesh
+        supported = {hold.s for hold in stations.holds}
         width = self.layout.count(AT_STATION)
+        local_cells = mesh.cell_at(np.array(stations.s)) - mesh.first
+
         self.station_row: dict[float, int] = {}
         self.support_row: dict[float, int] = {}
         blocks: dict[int, list[tuple[Array, int]]] = {STATIONS: [], SUPPORTS: []}
-        for s, cell in zip(stations.s, (mesh.cell_at(np.array(stations.s)) - mesh.first).tolist(), strict=True):
+        for s, cell in zip(stations.s, local_cells.tolist(), strict=True):
             if not 0 <= cell < mesh.last - mesh.first:
                 continue
-            end = int(s == self.rod.length)
-            ids = np.concatenate(
-                [self.index["r"][:, cell, end], self.index["P"][:, cell, end], size + np.arange(width)]
-            )
-            self.station_row[s], size = len(blocks[STATIONS]), size + width
+            end = 1 if s == self.rod.length else 0
+            r, P = self.index["r"][:, cell, end], self.index["P"][:, cell, end]
+            ids = np.concatenate([r, P, size + np.arange(width)])
+            self.station_row[s] = len(blocks[STATIONS])
             blocks[STATIONS].append((ids, cell + end))
+            size += width
             if s in supported:
                 self.support_row[s] = len(blocks[SUPPORTS])
                 blocks[SUPPORTS].append((np.append(ids, size + np.arange(width)), cell + end))
                 size += width
+
         for group, names, own in ((STATIONS, OF_A_STATION, AT_STATION), (SUPPORTS, OF_A_SUPPORT, AT_SUPPORT)):
             ids = np.array([ids for ids, _ in blocks[group]], np.int32).reshape(-1, self.layout.count(names))
-            self.groups.append((ids, np.array([place for _, place in blocks[group]], float)))
+            places = np.array([place for _, place in blocks[group]], float)
+            self.groups.append((ids, places))
             self._name(own, ids[:, None, -width:])
         return size
 
@@ -152,7 +184,9 @@ class Space:
         """Every rank has them last, and every cell has them all."""
         for name, slots in self.layout.scalar_slots(size).items():
             self.index[name] = np.array(slots, np.int32)
-        scalars, (ids, places) = self.index["scalars"], self.groups[CELLS]
+
+        scalars = self.index["scalars"]
+        ids, places = self.groups[CELLS]
         self.size = size + len(scalars)
         if len(scalars):
             self.groups[CELLS] = np.hstack([ids, np.tile(scalars, (len(ids), 1))]), places
@@ -196,7 +230,7 @@ class Space:
         return _applied(self.embedding[name], stored) if name in self.embedding else stored
 
     def stored(self, name: str, values: Array) -> Array:
-        """The way back."""
+        """The inverse of `embed`: only the components that are stored."""
         return _applied(self.embedding[name].T, values) if name in self.embedding else values
 
     def put(self, x: Array, name: str, values: Array) -> None:
@@ -206,8 +240,9 @@ class Space:
         """`r`, `P` and the reaction's force and moment at a support of this rank."""
         stored = x[self.groups[SUPPORTS][0][self.support_row[hold.s]]]
         part = {name: stored[slots.start : slots.stop] for name, slots in self.layout.slots(OF_A_SUPPORT).items()}
-        reaction = part["reaction_force"] @ hold.directions, part["reaction_moment"] @ hold.axes
-        return self.embed("r", part["r"]), self.embed("P", part["P"]), *reaction
+        force = part["reaction_force"] @ hold.directions
+        moment = part["reaction_moment"] @ hold.axes
+        return self.embed("r", part["r"]), self.embed("P", part["P"]), force, moment
 
     def filled(self, values: dict[str, float]) -> Array:
         """A vector with one number for all entries of each named unknown, and zero elsewhere."""
@@ -225,7 +260,8 @@ class Space:
     @cached_property
     def node_shares(self) -> Array:
         """For each entry at a node, the fraction of the rod's length that the node stands for."""
-        shares, first = np.zeros(self.size), self.index["r"][0]
+        shares = np.zeros(self.size)
+        first = self.index["r"][0]
         weights = np.outer(np.diff(self.mesh.local) / self.rod.length, lobatto_rule(self.degree)[1])
         np.add.at(shares, first.ravel(), weights.ravel())
         self.distribution.add_shares(shares)
@@ -248,14 +284,16 @@ def layout_of(problem: Problem, framed: bool, scalars: Mapping[str, Sequence[Kin
 @cache
 def _numbers_inside(degree: int, layout: Layout) -> Array:
     """For the entries of a cell that are at no vertex. The solver eliminates from the highest number down."""
-    ranks = [
-        np.tile([FILLING.index(name) for name, slots in layout.slots(names).items() for _ in slots], points)
-        for names, points in ((AT_NODES, degree - 1), (AT_GAUSS_POINTS, degree))
-    ]
-    return np.argsort(np.argsort(np.concatenate(ranks), kind="stable"))
+    fillings = []
+    for names, points in ((AT_NODES, degree - 1), (AT_GAUSS_POINTS, degree)):
+        at_one_point = [FILLING.index(name) for name, slots in layout.slots(names).items() for _ in slots]
+        fillings.append(np.tile(at_one_point, points))
+
+    order = np.argsort(np.concatenate(fillings), kind="stable")
+    return np.argsort(order)
 
 
 def _applied(matrix: Array, vectors: Array) -> Array:
-    return (matrix @ vectors.reshape(len(vectors), math.prod(vectors.shape[1:]))).reshape(
-        len(matrix), *vectors.shape[1:]
-    )
+    places = vectors.shape[1:]
+    columns = vectors.reshape(len(vectors), math.prod(places))
+    return (matrix @ columns).reshape(len(matrix), *places)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from rodfem.model.problem import Problem
 from rodfem.model.shapes import NEARLY_TANGENT
 from rodfem.model.supports import Support
 from rodfem.values.readings import as_read
+
+# A direction is held if more than this part of it is normal to all that is free.
+LEAST_HELD_IN_SPACE = 1e-9
+# A plane may come from rounded points. What is free within that rounding of it must not lock.
+LEAST_HELD_IN_PLANE = 2 * NEARLY_TANGENT
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,9 @@ class Hold:
         """The position and the frame, part of the way."""
         rotation = self.rotation + (1 - fraction) * (self.start_rotation - self.rotation)
         position = self.position + (1 - fraction) * (self.start_position - self.position)
-        return position, product(exponential(rotation), self.drawn_frame) if rotation.any() else self.drawn_frame
+        if not rotation.any():
+            return position, self.drawn_frame
+        return position, product(exponential(rotation), self.drawn_frame)
 
 
 class Stations:
@@ -60,22 +68,20 @@ class Stations:
     """
 
     def __init__(self, problem: Problem, alongs: Alongs | None = None) -> None:
-        rod, items = problem.rod, problem.placed
+        rod = problem.rod
+        items = problem.placed
         asked = np.array([arclength(as_read(item).at, rod.length, rod.closed) for item in items])
         self.alongs = alongs or Alongs(problem, rod.length)
         self.corners = merge([0, *rod.curve.joints, rod.length], asked, rod.length)
         self.places = merge(self.corners, self.alongs.breaks, rod.length)
         self.place_of = dict(zip(map(id, items), nearest(self.corners, asked).tolist(), strict=True))
-        self.s = sorted({*self.place_of.values(), *(() if rod.closed else (0.0, rod.length))})
+        ends = () if rod.closed else (0.0, rod.length)
+        self.s = sorted({*self.place_of.values(), *ends})
+
         self.bases = _bases(problem.plane)
         holds = (self._hold(problem, support) for support in problem.supports)
         self.holds = sorted(holds, key=lambda hold: hold.s)
-        for first, second in zip(self.holds, self.holds[1:], strict=False):
-            if first.s == second.s:
-                raise InputError(
-                    f"{first.support} and {second.support} are at the same place, so their reactions are not "
-                    f"determined: keep one{'; the end of a loop is its start' * rod.closed}"
-                )
+        _refuse_shared_places(self.holds, rod.closed)
 
     def first_mesh(self, problem: Problem, layers: Layers, tol: float) -> Mesh:
         """The user's, or one to adapt that resolves the `alongs` already. Not collective."""
@@ -111,11 +117,34 @@ class Stations:
         s = np.array(self.place_of[id(support)])
         drawn = problem.rod.curve.position(s)
         position = drawn if support.position is None else support.position()
-        directions, axes = map(_held, (support.free_directions, support.free_axes), self.bases)
+
+        all_directions, all_axes = self.bases
+        directions = _held(support.free_directions, all_directions)
+        axes = _held(support.free_axes, all_axes)
         if problem.rod.section.is_string:  # it has no frames to hold
             axes = axes[:0]
-        rotation, frame = support.rotation(), problem.rod.frames(s)
-        return Hold(support, float(s), position, rotation, drawn, np.zeros(3), frame, directions, axes)
+
+        return Hold(
+            support,
+            float(s),
+            position,
+            support.rotation(),
+            start_position=drawn,
+            start_rotation=np.zeros(3),
+            drawn_frame=problem.rod.frames(s),
+            directions=directions,
+            axes=axes,
+        )
+
+
+def _refuse_shared_places(holds: list[Hold], closed: bool) -> None:
+    for first, second in pairwise(holds):
+        if first.s == second.s:
+            hint = "; the end of a loop is its start" if closed else ""
+            raise InputError(
+                f"{first.support} and {second.support} are at the same place, so their reactions are not "
+                f"determined: keep one{hint}"
+            )
 
 
 def _bases(plane: Array | None) -> tuple[Array, Array]:
@@ -130,6 +159,6 @@ def _held(free: Array, basis: Array) -> Array:
     if not len(free):
         return basis.T
     _, strengths, rows = np.linalg.svd(basis - free.T @ (free @ basis))
-    # A plane may come from rounded points. What is free within that rounding of it must not lock.
-    least = 1e-9 if basis.shape[1] == 3 else 2 * NEARLY_TANGENT
-    return (strengths > least)[:, None] * rows @ basis.T
+    least = LEAST_HELD_IN_SPACE if basis.shape[1] == 3 else LEAST_HELD_IN_PLANE
+    is_held = strengths > least
+    return is_held[:, None] * rows @ basis.T  # the other rows stay, as zeros

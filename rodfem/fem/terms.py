@@ -21,8 +21,11 @@ class CompiledTerm:
     """A weighted form `F(z, z_t, z_tt)` and `a0 ∂F/∂z + a1 ∂F/∂z_t + a2 ∂F/∂z_tt`, or a bilinear form alone."""
 
     def __init__(self, form: ufl.Form, fields: Fields, name: str = "load", differentiated: bool = True) -> None:
-        self.form, self.fields, self.name = fields.constant("weight") * form, fields, name
-        self._unweighted, self._differentiated = form, differentiated
+        self.form = fields.constant("weight") * form
+        self.fields = fields
+        self.name = name
+        self._unweighted = form
+        self._differentiated = differentiated
 
     def reads(self, name: str) -> bool:
         return any(symbol is self.fields.symbols.get(name) for symbol in self.form.coefficients())
@@ -45,13 +48,16 @@ class CompiledTerm:
             return None
         if len(form.arguments()) == 2:
             return compile_kernel(form, fields)
-        unknowns = (fields.z, fields.z_t, fields.z_tt)
-        parts = [
-            ufl.derivative(fields.constant("a", 3)[i] * form if fields.dynamic else form, z, fields.trial)
-            for i, z in enumerate(unknowns[: 3 if fields.dynamic else 1])
-            if z in form.coefficients()
-        ]
-        return compile_kernel(sum(parts[1:], parts[0]), fields) if parts else None
+
+        unknowns = (fields.z, fields.z_t, fields.z_tt) if fields.dynamic else (fields.z,)
+        parts = []
+        for order, z in enumerate(unknowns):
+            if z in form.coefficients():
+                scaled = fields.constant("a", 3)[order] * form if fields.dynamic else form
+                parts.append(ufl.derivative(scaled, z, fields.trial))
+        if not parts:
+            return None
+        return compile_kernel(sum(parts[1:], parts[0]), fields)
 
 
 @cache
@@ -59,8 +65,8 @@ def built_in(effect: Callable[[Any], ufl.Form], fields: Fields) -> CompiledTerm:
     return CompiledTerm(effect(fields), fields, effect.__name__)
 
 
-_loads: dict[Any, CompiledTerm] = {}
-_built_in_loads: dict[Any, tuple[CompiledTerm, dict[str, str]]] = {}
+_loads: dict[tuple[object, ...], CompiledTerm] = {}
+_built_in_loads: dict[tuple[object, ...], tuple[CompiledTerm, dict[str, str]]] = {}
 
 
 def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
@@ -71,9 +77,11 @@ def of_load(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dic
     """
     if not _is_built_in(load):
         return _from_expression(load, fields, rotary)
-    # A built-in load writes none, so its expression need not be built again.
+
+    # A built-in load writes no numbers into its UFL, so its class and its options identify the term.
     own = {name: value for name, value in vars(load).items() if name != "at"}
-    key = (type(load), fields, rotary, *(v.spatial if isinstance(v, Quantity) else v for v in own.values()))
+    options = (value.spatial if isinstance(value, Quantity) else value for value in own.values())
+    key = (type(load), fields, rotary, *options)
     if key not in _built_in_loads:
         compiled, values = _from_expression(load, fields, rotary)
         attributes = {id(value): name for name, value in own.items()}
@@ -92,7 +100,8 @@ def values_of(load: Load) -> list[Quantity]:
         fields = shared_fields(CellFields, DEFAULT_DEGREE, Layout(planar=False), True)
     else:
         fields = shared_fields(PointFields, Layout(planar=False), True, False)
-    fields.values, fields.rotary = [], True
+    fields.values = []
+    fields.rotary = True
     _virtual_work(load, fields)
     return fields.values
 
@@ -111,7 +120,8 @@ def _virtual_work(load: Load, fields: Fields) -> ufl.Form:
 
 
 def _from_expression(load: Load, fields: Fields, rotary: bool) -> tuple[CompiledTerm, dict[str, Quantity]]:
-    fields.values, fields.rotary = [], rotary
+    fields.values = []
+    fields.rotary = rotary
     form = _virtual_work(load, fields)
     if form.arguments() != (fields.test,):
         raise InputError(f"{load} does no virtual work: give it a force, a moment or an energy")

@@ -13,11 +13,16 @@ UNLOADED = 1e-6  # of the largest resultant in the cell; less is what the equati
 
 
 def tips(mesh: Mesh, compliance: Array) -> Iterator[tuple[int, int, Array]]:
-    """For each that this rank has: its cell, its end of that cell, and for which components the stiffness vanishes."""
+    """For each such end on this rank: its cell, its end of that cell, and the components whose stiffness vanishes."""
     if compliance.shape[2] == 1 or not compliance.size:
         return
-    # With the Gauss point that is nearest to each.
-    ends = [(0, 0, 2)] * (mesh.first == 0) + [(-1, 1, -1)] * (mesh.last == mesh.cells)
+
+    ends = []  # the cell, and the sample points at its end and at the Gauss point nearest to that
+    if mesh.first == 0:
+        ends.append((0, 0, 2))
+    if mesh.last == mesh.cells:
+        ends.append((-1, 1, -1))
+
     for cell, end, nearest in ends:
         vanished = compliance[:, cell, end] > VANISHED * compliance[:, cell, nearest]
         if vanished.any():
@@ -25,9 +30,9 @@ def tips(mesh: Mesh, compliance: Array) -> Iterator[tuple[int, int, Array]]:
 
 
 def settle_tips(mesh: Mesh, resultant: Array, compliance: Array) -> None:
-    """Replace a zero that is only nearly so by what gives the strain of the inside, in place.
+    """At an unloaded tip, set the resultant so that the strain continues that inside the cell. In place.
 
-    Else the strain there would be the error of the resultant over no stiffness.
+    The resultant there is zero only up to its error, and that error over a vanishing stiffness would be a huge strain.
     """
     for cell, end, vanished in tips(mesh, compliance):
         values, compliances = resultant[:, cell], compliance[:, cell]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import dolfinx
 import numpy as np
+import ufl
 from dolfinx import cpp
 from mpi4py import MPI
 
@@ -20,15 +21,17 @@ from rodfem.forms.fields import DOMAIN, gauss_element
 
 _BEFORE_0_10 = dolfinx.__version__.startswith("0.9")
 _CELL = (dolfinx.fem.IntegralType.cell, 0)
+MOST_WINDOWS = 64  # that are kept; each holds MPI communicators, of which there are few
 
 
-def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> Any:
+def interval_mesh(comm: MPI.Intracomm, cells: Array, vertices: Array) -> dolfinx.mesh.Mesh:
     """A DOLFINx mesh in which each rank keeps the cells that it gives. Collective."""
 
-    def stay(*arguments: Any) -> Any:
+    def stay(*arguments: object) -> cpp.graph.AdjacencyList_int32:
         return cpp.graph.AdjacencyList_int32(np.full((len(cells), 1), comm.rank, dtype=np.int32))
 
-    element, partitioner = DOMAIN.ufl_coordinate_element(), stay if comm.size > 1 else None
+    element = DOMAIN.ufl_coordinate_element()
+    partitioner = stay if comm.size > 1 else None
     return dolfinx.mesh.create_mesh(comm, cells=cells, x=vertices[:, None], e=element, partitioner=partitioner)
 
 
@@ -40,7 +43,8 @@ class _Window:
 
     def __init__(self, count: int) -> None:
         self._mesh = interval_mesh(MPI.COMM_SELF, np.arange(2 * count).reshape(-1, 2), np.arange(2.0 * count))
-        self._vertices, self._x = np.array(self._mesh.geometry.input_global_indices), self._mesh.geometry.x[:, 0]
+        self._vertices = np.array(self._mesh.geometry.input_global_indices)
+        self._x = self._mesh.geometry.x[:, 0]
         self._scalar = dolfinx.fem.functionspace(self._mesh, _constant_element())._cpp_object
         order = np.array(self._mesh.topology.original_cell_index, dtype=np.int32)
         self._blocks = cpp.graph.AdjacencyList_int32(order[:, None])
@@ -51,7 +55,8 @@ class _Window:
     def assemble(self, run: "Run", entries: Array, plan: Array) -> None:
         """Add to the flat entries of the run's blocks what the terms of a plan give."""
         if run.ends is not self._over:
-            self._x[:], self._over = run.ends[self._vertices], run.ends
+            self._x[:] = run.ends[self._vertices]
+            self._over = run.ends
         size = len(entries) // len(self._cells)
         if size not in self._forms:
             self._forms[size] = self._form(size)
@@ -71,11 +76,11 @@ class _Window:
         )
 
 
-_window = lru_cache(64)(_Window)  # each holds MPI communicators, of which there are few
+_window = lru_cache(MOST_WINDOWS)(_Window)
 
 
 @cache
-def _constant_element() -> Any:
+def _constant_element() -> ufl.AbstractFiniteElement:
     return gauss_element(1, 1)
 
 
@@ -89,7 +94,7 @@ class Run(NamedTuple):
 
     cells: slice
     ends: Array
-    numbers: dict[Any, Array]
+    numbers: dict[tuple[dolfinx.fem.IntegralType, int], Array]
     window: _Window
 
 
@@ -97,7 +102,8 @@ class Piece:
     """Consecutive cells on this rank; or several copies of them, one after the other."""
 
     def __init__(self, vertices: Array, copies: int = 1) -> None:
-        self.vertices, self._copies = vertices, copies
+        self.vertices = vertices
+        self._copies = copies
         self.stretch(1.0)
 
     def stretch(self, factors: float | Array) -> None:
@@ -105,7 +111,9 @@ class Piece:
         self.factors = factors
         ends = np.column_stack([self.vertices[:-1], self.vertices[1:]])
         ends = np.multiply.outer(factors * np.ones(self._copies), ends).reshape(-1, 2)
-        numbers, self.runs = np.arange(len(ends), dtype=float)[:, None], []
+        numbers = np.arange(len(ends), dtype=float)[:, None]
+
+        self.runs = []
         for first in range(0, len(ends), RUN):
             cells = slice(first, min(first + RUN, len(ends)))
             self.runs.append(Run(cells, ends[cells].ravel(), {_CELL: numbers[cells]}, _window(cells.stop - first)))

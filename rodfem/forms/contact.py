@@ -16,6 +16,9 @@ from rodfem.polynomials import lobatto_rule
 VECTORS = ("center", "axis", "velocity", "track")
 NUMBERS = ("radius", "across", "along", "narrowness", "omega", "friction", "depth", "pressure", "lag", "creep", "guide")
 
+AXIS_GUARD = 1e-100  # added to a squared distance, so that the normal is defined on the axis too
+EDGE_SHARPNESS = 20  # beyond the edge of a pulley, the pressure fades over its half width divided by this
+
 
 class Drive(NamedTuple):
     """The speed of the material along the rod, and the obstacle's own unknowns."""
@@ -30,9 +33,9 @@ class Touch(NamedTuple):
     """Forces are those on the rod, per unstretched length. `lever` and `arm` lead to the point of contact,
     from the centreline and from the obstacle's center. `travel` is its velocity at a unit speed of the rod."""
 
-    gap: Any
+    gap: Scalar
     normal: Vector
-    pressure: Any
+    pressure: Scalar
     slip: Vector
     friction: Vector
     lever: Vector
@@ -52,7 +55,10 @@ def contact_rule(degree: int, heading: int) -> tuple[Array, Array]:
         return np.sort(points), weights[np.argsort(points)]
     roots = np.sort((Legendre.basis(degree) - Legendre.basis(degree - 1)).roots().real)
     weights = (1 + roots) / (2 * (degree * Legendre.basis(degree - 1)(roots)) ** 2)
-    return (1 + heading * roots[::heading]).clip(0, 2) / 2, weights[::heading]
+    if heading < 0:
+        roots = -roots[::-1]
+        weights = weights[::-1]
+    return (1 + roots).clip(0, 2) / 2, weights
 
 
 def rule_metadata(degree: int, heading: int) -> dict[str, Any]:
@@ -64,22 +70,25 @@ def rule_metadata(degree: int, heading: int) -> dict[str, Any]:
     }
 
 
-def _positive(value: Any) -> Any:
+def _positive(value: Scalar) -> Scalar:
     return (value + abs(value)) / 2
 
 
-def touch(motion: Motion, drive: Drive, obstacle: Mapping[str, Any], probe: Vector | None) -> Touch:
+def touch(motion: Motion, drive: Drive, obstacle: Mapping[str, Scalar | Vector], probe: Vector | None) -> Touch:
     """For UFL and NumPy alike.
 
     Args:
         probe: A ball that is fixed to the section, by its place along `d1` and `d2` and its radius.
     """
-    q, axis, track = motion.q, obstacle["axis"], obstacle["track"]
+    q = motion.q
+    axis = obstacle["axis"]
+    track = obstacle["track"]
+
     offset = 0 * motion.r if probe is None else rotate(q, vector(probe[0], probe[1], 0 * probe[0]))
     place = motion.r + offset - obstacle["center"] - drive.shift * track
     height = dot(place, axis)
     outward = place - height * axis
-    distance = (dot(outward, outward) + 1e-100) ** 0.5
+    distance = (dot(outward, outward) + AXIS_GUARD) ** 0.5
     normal = obstacle["across"] / distance * outward + obstacle["along"] * axis
     clearance = obstacle["across"] * (distance - obstacle["radius"]) + obstacle["along"] * height
     gap = clearance if probe is None else clearance - probe[2]
@@ -90,7 +99,8 @@ def touch(motion: Motion, drive: Drive, obstacle: Mapping[str, Any], probe: Vect
     # The pressure is the typical one where the gap is zero, so a rod neither sinks in nor floats on average.
     relative = motion.r_t - drive.shift_t * track - obstacle["velocity"]
     closing = -(gap + obstacle["lag"] * dot(relative, normal)) / obstacle["depth"]
-    within = 1 - _positive(1 - _positive(21 - 20 * obstacle["narrowness"] * abs(height)))
+    fading = EDGE_SHARPNESS + 1 - EDGE_SHARPNESS * obstacle["narrowness"] * abs(height)
+    within = 1 - _positive(1 - _positive(fading))  # clipped to [0, 1]
     pressure = obstacle["pressure"] * within * (_positive(closing + 1) ** 2 - _positive(closing - 1) ** 2)
 
     travel = motion.slope
@@ -104,7 +114,7 @@ def touch(motion: Motion, drive: Drive, obstacle: Mapping[str, Any], probe: Vect
 
 
 @cache
-def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], Any]:
+def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], ufl.Form]:
     """The effect of one surface on one probe of the section."""
 
     def obstacles(rod: CellFields) -> ufl.Form:
@@ -117,10 +127,15 @@ def contact(heading: int, thick: bool, rough: bool) -> Callable[[CellFields], An
             return dot(rod.uniform(f"obstacle {name}", scalars), rod.stored("machine", z)) if scalars else 0
 
         drive = Drive(rod.speed, own("spin", rod.z), own("shift", rod.z), own("shift", rod.z_t))
-        found, axis = touch(rod.motion(), drive, obstacle, rod.data("probe", 3) if thick else None), obstacle["axis"]
+        probe = rod.data("probe", 3) if thick else None
+        found = touch(rod.motion(), drive, obstacle, probe)
         force = found.pressure * found.normal + (found.friction if rough else ufl.zero(3))
+
+        axis = obstacle["axis"]
         virtual = rod.dr - own("shift", rod.test) * obstacle["track"] - own("spin", rod.test) * cross(axis, found.arm)
-        work = dot(force, virtual + cross(rod.dtheta, found.lever) if thick else virtual)
+        if thick:
+            virtual = virtual + cross(rod.dtheta, found.lever)
+        work = dot(force, virtual)
         if not rod.planar:  # until friction takes over, this keeps a belt from sliding off
             astray = dot(rod.part("r") - rod.data("drawn r", 3), axis)
             work -= obstacle["guide"] * found.pressure * astray * dot(axis, rod.dr)
@@ -142,7 +157,9 @@ def machine(rod: CellFields) -> ufl.Form:
         (mass[i] * z_tt[i] + damping[i] * z_t[i] + stiffness[i] * z[i] - force[i]) * test[i]
         for i in range(rod.count("machine"))
     )
-    (phase, brake, speed), tangent = rod.uniform("machine gauge", 3), rod.data("drawn tangent", 3)
+
+    phase, brake, speed = rod.uniform("machine gauge", 3)
+    tangent = rod.data("drawn tangent", 3)
     total += phase * dot(rod.part("r") - rod.data("drawn r", 3), tangent) * test[0]
     total += brake * (z[0] - speed) * dot(tangent, rod.dr)  # stands in for friction, until that is engaged
     return total / rod.constant("length") * rod.dx

@@ -26,6 +26,7 @@ from rodfem.forms.layout import (
 )
 from rodfem.forms.material import Material
 from rodfem.forms.motion import Motion
+from rodfem.values.given import NumberLike, VectorLike
 from rodfem.values.quantity import Quantity
 
 DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # its coordinate is s
@@ -33,24 +34,25 @@ DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "interval", 1, shape=(1,)))  # i
 PROPERTIES = {"C_N": 3, "C_M": 3, "rhoA": 1, "J": 3, "stiffening": 1, "u0": 3, "Q0": 4, "u_reference": 3}
 
 
-def nodal_element(degree: int, size: int) -> Any:
+def nodal_element(degree: int, size: int) -> ufl.AbstractFiniteElement:
     shape = (size,) if size > 1 else None
     return basix.ufl.element("Lagrange", "interval", degree, basix.LagrangeVariant.gll_warped, shape=shape)
 
 
-def gauss_element(degree: int, size: int) -> Any:
+def gauss_element(degree: int, size: int) -> ufl.AbstractFiniteElement:
     """The discontinuous element whose values are those at the Gauss points."""
-    variant, shape = basix.LagrangeVariant.gl_warped, (size,) if size > 1 else None
+    variant = basix.LagrangeVariant.gl_warped
+    shape = (size,) if size > 1 else None
     return basix.ufl.element("Lagrange", "interval", degree - 1, variant, discontinuous=True, shape=shape)
 
 
-def measure(degree: int, at_nodes: bool = False) -> Any:
+def measure(degree: int, at_nodes: bool = False) -> ufl.Measure:
     """The Gauss rule of as many points as the degree, or the Lobatto rule on the nodes."""
     metadata = {"quadrature_rule": "GLL" if at_nodes else "default", "quadrature_degree": 2 * degree - 1}
     return ufl.Measure("dx", DOMAIN, metadata=metadata)
 
 
-def d_ds(f: Any) -> Any:
+def d_ds(f: Expr) -> Expr:
     """The derivative along the rod."""
     return f if isinstance(f, ufl.constantvalue.Zero) else f.dx(0)
 
@@ -74,29 +76,42 @@ class Fields:
     dr: Vector
     framed = True
 
-    def __init__(self, element: Any, slots: dict[str, range], degree: int, planar: bool, dynamic: bool) -> None:
-        self.degree, self.planar, self.dynamic, self._slots = degree, planar, dynamic, slots
-        self.symbols: dict[str, Any] = {}
+    def __init__(
+        self, element: ufl.AbstractFiniteElement, slots: dict[str, range], degree: int, planar: bool, dynamic: bool
+    ) -> None:
+        self.degree = degree
+        self.planar = planar
+        self.dynamic = dynamic
+        self._slots = slots
+        self.symbols: dict[str, Expr] = {}
         self.at_points: set[str] = set()
         # These two belong to the load whose form is being built.
         self.values: list[Quantity] = []
         self.rotary = False
+
         self.dx = measure(degree)
         space = ufl.FunctionSpace(DOMAIN, element)
-        self.size, self.test, self.trial = element.dim, ufl.TestFunction(space), ufl.TrialFunction(space)
+        self.size = element.dim
+        self.test = ufl.TestFunction(space)
+        self.trial = ufl.TrialFunction(space)
         self.z = self.symbols["z"] = ufl.Coefficient(space)
         self.z_t = self.z_tt = ufl.zero(*self.z.ufl_shape)
         if dynamic:
             self.z_t = self.symbols["z_t"] = ufl.Coefficient(space)
             self.z_tt = self.symbols["z_tt"] = ufl.Coefficient(space)
-        if planar:  # in one order, since that is part of the name under which a form is kept
+
+        if planar:  # made in a fixed order, since their order is part of the name under which a form is cached
             for name in filter(slots.get, SIZES):
                 self.constant(f"embedding {name}", *SIZES[name])
         self.properties = {name: self.data(name, size) for name, size in PROPERTIES.items()}
-        self.rhoA, self.J, self.speed = self.properties["rhoA"], self.properties["J"], self.data("c")
+        self.rhoA = self.properties["rhoA"]
+        self.J = self.properties["J"]
+        self.speed = self.data("c")
+
         # Positions are stored from a point on the rod, so that a rod far from the origin keeps its digits.
         self.r = self.constant("origin", 3) + self.part("r")
-        self.r_t, self.material = self.part("r", self.z_t), Material(self.properties)
+        self.r_t = self.part("r", self.z_t)
+        self.material = Material(self.properties)
         if self.framed:
             self.q = self.quaternion(self.z)
             self.W = rate(self.q, self.quaternion(self.z_t))
@@ -114,25 +129,25 @@ class Fields:
         """The virtual rotation of the nodes, in director components."""
         return rate(self.q, self.quaternion(self.test))
 
-    def data(self, name: str, size: int = 1) -> Any:
+    def data(self, name: str, size: int = 1) -> Expr:
         """The symbol of numbers that are given at each Gauss point."""
         if name not in self.symbols:
             self.symbols[name] = ufl.Coefficient(ufl.FunctionSpace(DOMAIN, gauss_element(self.degree, size)))
             self.at_points.add(name)
         return self.symbols[name]
 
-    def uniform(self, name: str, size: int = 1) -> Any:
+    def uniform(self, name: str, size: int = 1) -> Expr:
         """The symbol of numbers that are the same all along. Unlike a constant, it may differ between stages."""
         if name not in self.symbols:
             self.symbols[name] = ufl.Coefficient(ufl.FunctionSpace(DOMAIN, gauss_element(1, size)))
         return self.symbols[name]
 
-    def constant(self, name: str, *shape: int) -> Any:
+    def constant(self, name: str, *shape: int) -> Expr:
         if name not in self.symbols:
             self.symbols[name] = ufl.Constant(DOMAIN, shape)
         return self.symbols[name]
 
-    def value(self, given: Any, size: int | None = None) -> Any:
+    def value(self, given: Quantity | NumberLike | VectorLike, size: int | None = None) -> Expr:
         """The symbol of a number or vector, which may hold parameters and functions.
 
         A function that returns a vector needs its `size`.
@@ -145,12 +160,14 @@ class Fields:
         value = self.data(name, given.size)
         if not given.spatial:
             return value
-        # It is read at the present state, so this adds nothing to it, but gives the Jacobian its gradient.
-        slope, moved = self.data(f"slope {name}", 3 * given.size), self.part("r") - self.data("read at", 3)
+
+        # The value is read at the present positions, so `moved` is zero. It is there to give the Jacobian the gradient.
+        slope = self.data(f"slope {name}", 3 * given.size)
+        moved = self.part("r") - self.data("read at", 3)
         changes = [dot(moved, [slope[3 * i + j] for j in range(3)]) for i in range(given.size)]
         return value + (vector(*changes) if given.size > 1 else changes[0])
 
-    def stored(self, name: str, z: Vector = None) -> Sequence[Any]:
+    def stored(self, name: str, z: Vector = None) -> Sequence[Expr]:
         """The components of an unknown as they are stored in `z`, by default the state."""
         return [(self.z if z is None else z)[i] for i in self._slots[name]]
 
@@ -174,12 +191,12 @@ class Fields:
         P = self.part("P")
         return 2 / dot(P, P) * vector_part(product(self.part("P", z), conjugate(P)))
 
-    def variation(self, f: Any) -> Any:
+    def variation(self, f: Expr) -> Expr:
         """The change of an expression in the virtual motion."""
         f = ufl.as_ufl(f)
         return f if isinstance(f, ufl.constantvalue.Zero) else ufl.derivative(f, self.z, self._virtual_motion)
 
-    def time_derivative(self, f: Any) -> Any:
+    def time_derivative(self, f: Expr) -> Expr:
         """The rate, at a fixed place, of an expression of the unknowns and their first rates."""
         if not self.dynamic:
             return ufl.zero(*f.ufl_shape)
@@ -194,7 +211,7 @@ class Fields:
         return self.test
 
     @cached_property
-    def frame(self) -> Any:
+    def frame(self) -> Expr:
         """The matrix whose columns are `d1, d2, d3`."""
         return ufl.as_matrix([[self.d1[i], self.d2[i], self.d3[i]] for i in range(3)])
 
@@ -242,7 +259,8 @@ class CellFields(Fields):
         if "machine" in slots:  # pulleys may add to the speed
             self.speed += self.stored("machine")[0]
         self.s = ufl.SpatialCoordinate(DOMAIN)[0]
-        self.r_s, self.dr = d_ds(self.part("r")), self.part("r", self.test)
+        self.r_s = d_ds(self.part("r"))
+        self.dr = self.part("r", self.test)
 
     @cached_property
     def U(self) -> Vector:
@@ -269,15 +287,18 @@ class PointFields(Fields):
     def __init__(self, layout: Layout, dynamic: bool, supported: bool) -> None:
         names = OF_A_SUPPORT if supported else OF_A_STATION
         super().__init__(gauss_element(1, layout.count(names)), layout.slots(names), 1, layout.planar, dynamic)
-        self.s, self.side = self.data("s"), self.data("side")  # -1 at the start, 1 at the end, else 0
+        self.s = self.data("s")
+        self.side = self.data("side")  # -1 at the start, 1 at the end, else 0
         self.dr = self.part("point_force", self.test)
         self._share = self.data("share of loads", 6)  # of those along the rod that work on its strains
         self.r_s = self._slope()
 
     def _slope(self) -> Vector:
-        inverse, share = conjugate(self.q), self._share
+        inverse = conjugate(self.q)
+        share = self._share
         N, m = (self.side * rotate(inverse, self.part(name)) for name in AT_STATION)
-        N, m = N - vector(share[0], share[1], share[2]), m - vector(share[3], share[4], share[5])
+        N = N - vector(share[0], share[1], share[2])
+        m = m - vector(share[3], share[4], share[5])
         stretch, self._curvature = self.material.strains(N, m)
         return rotate(self.q, stretch)
 

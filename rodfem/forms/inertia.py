@@ -1,15 +1,13 @@
 """The inertia of material that runs along the rod, in strong and in weak form."""
 
-from typing import Any
-
 import ufl
 
-from rodfem.algebra import Vector, cross, dot, rotate, times, vector
+from rodfem.algebra import Scalar, Vector, cross, dot, rotate, times, vector
 from rodfem.forms.fields import CellFields, PointFields, d_ds
 
 
 def convective_force(
-    rhoA: Any, v: Any, v_t: Any, u: Vector, stretch: Vector = None, stretch_s: Vector = None
+    rhoA: Scalar, v: Scalar, v_t: Scalar, u: Vector, stretch: Vector = None, stretch_s: Vector = None
 ) -> Vector:
     """`ρA D²r/Dt²` in director components, where the shape stands still.
 
@@ -25,7 +23,7 @@ def convective_force(
     return vector(*(rhoA * (v**2 * (stretch_s[i] + turning[i]) + v_t * stretch[i]) for i in range(3)))
 
 
-def convective_moment(rhoI: Vector, v: Any, v_t: Any, u: Vector, u_s: Vector) -> Vector:
+def convective_moment(rhoI: Vector, v: Scalar, v_t: Scalar, u: Vector, u_s: Vector) -> Vector:
     """`v² (J u' + u × J u) + v_t J u` in director components, where the shape stands still.
 
     Args:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-AT_NODES, AT_GAUSS_POINTS = ("r", "P", "multiplier"), ("n", "M")
+AT_NODES = ("r", "P", "multiplier")
+AT_GAUSS_POINTS = ("n", "M")
 AT_VERTICES = ("n_upwind", "M_upwind")  # only if it is viscous: what the material brings from the cell before
-AT_STATION, AT_SUPPORT = ("point_force", "point_moment"), ("reaction_force", "reaction_moment")
+AT_STATION = ("point_force", "point_moment")
+AT_SUPPORT = ("reaction_force", "reaction_moment")
 OF_A_STATION = ("r", "P", *AT_STATION)
 OF_A_SUPPORT = (*OF_A_STATION, *AT_SUPPORT)
 
@@ -49,7 +51,10 @@ class Layout(NamedTuple):
         return sum(count for _, count in self.scalars)
 
     def size(self, name: str) -> int:
-        return SIZES[name][self.planar] if self.framed or name not in OF_FRAMES else 0
+        if name in OF_FRAMES and not self.framed:
+            return 0
+        in_space, in_plane = SIZES[name]
+        return in_plane if self.planar else in_space
 
     def slots(self, names: tuple[str, ...]) -> dict[str, range]:
         return _slots(self, names)
@@ -61,7 +66,8 @@ class Layout(NamedTuple):
         """Of all together, and of each set."""
         slots = {"scalars": range(first, first + self.scalar_count)}
         for name, count in self.scalars:
-            slots[name], first = range(first, first + count), first + count
+            slots[name] = range(first, first + count)
+            first += count
         return slots
 
     def cell_size(self, degree: int) -> int:

@@ -24,7 +24,8 @@ class Material:
     def potential(self, n: Vector, M: Vector, q: Vector, r_s: Vector, U: Vector) -> Scalar:
         """The mixed one, which is stationary where the strains are those of the stresses. `n` and `r_s` are in the
         fixed frame."""
-        N, bending = unrotate(q, n), U - self.u0
+        N = unrotate(q, n)
+        bending = U - self.u0
         stretching = dot(n, r_s) - N[2] - dot(N, self.strain(N)) / 2
         turning = dot(M, bending) - dot(M, times(self.C_M, M)) / 2 + N[2] * self._stiffening * bending[2] ** 2 / 2
         return stretching + turning
@@ -42,7 +43,8 @@ class Material:
 
     def strains(self, N: Vector, m: Vector) -> tuple[Vector, Vector]:
         """`Rᵀ r'` and the Darboux vector."""
-        strain, C_M, u0 = self.strain(N), self.C_M, self.u0
+        C_M, u0 = self.C_M, self.u0
+        strain = self.strain(N)
         twist = C_M[2] * m[2] / self.torque_ratio(N)
         shortening = self._stiffening * twist**2 / 2
         stretch = vector(strain[0], strain[1], 1 + strain[2] - shortening)

@@ -1,10 +1,8 @@
 """Point terms: what a station passes on to the rod, and the constraints of a support."""
 
-from typing import Any
-
 import ufl
 
-from rodfem.algebra import Vector, conjugate, dot, product, vector, vector_part
+from rodfem.algebra import Scalar, Vector, conjugate, dot, product, vector, vector_part
 from rodfem.forms.fields import PointFields
 
 
@@ -24,7 +22,7 @@ def support(rod: PointFields) -> ufl.Form:
     return work * rod.dx
 
 
-def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> Any:
+def _hold(rod: PointFields, reaction: str, error: Vector, virtual: Vector) -> Scalar:
     """Each multiplier acts along a held direction. Where that direction is zero, so is the multiplier."""
     multipliers, tests = rod.stored(reaction), rod.stored(reaction, rod.test)
     held = rod.data(f"held {reaction}", 3 * len(multipliers))

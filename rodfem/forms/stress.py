@@ -1,7 +1,5 @@
 """The share of a load in the resultants. A tendon or a sleeve has one, since it works on the strains."""
 
-from typing import Any
-
 import ufl
 from ufl.algorithms import expand_derivatives
 from ufl.corealg.traversal import unique_pre_traversal
@@ -10,7 +8,7 @@ from rodfem.algebra import conjugate, product, pure
 from rodfem.forms.fields import CellFields
 
 
-def stress_of(form: Any, rod: CellFields) -> Any:
+def stress_of(form: ufl.Form, rod: CellFields) -> ufl.Form | None:
     """A form whose rows of `n` and `M` are that share times the weights of the Gauss points, or None if it has none.
 
     The share is what multiplies the slope of the virtual motion. So the motion is taken away, and the slope is made

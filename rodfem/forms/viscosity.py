@@ -5,11 +5,10 @@ material rate has an upwind term, and each vertex holds the values that the mate
 """
 
 from math import factorial
-from typing import Any
 
 import ufl
 
-from rodfem.algebra import Vector, cross, dot, rotate, unrotate, vector
+from rodfem.algebra import Scalar, Vector, cross, dot, rotate, unrotate, vector
 from rodfem.forms.fields import CellFields, d_ds
 
 
@@ -53,7 +52,7 @@ def material_rate(rod: CellFields, name: str) -> Vector:
     return rod.part(name, rod.z_t) + rod.speed * d_ds(rod.part(name)) + lifted[0] + lifted[1]
 
 
-def upwind_values(rod: CellFields, name: str) -> Any:
+def upwind_values(rod: CellFields, name: str) -> Scalar:
     """A vertex takes the value of the cell before it. At an inlet, the material comes in relaxed."""
     total = 0
     for end in (0, 1):

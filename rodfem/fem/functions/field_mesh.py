@@ -9,7 +9,7 @@ from rodfem.fem.functions.survey import survey_fields
 from rodfem.fem.mesh import BESIDE_BREAK, Mesh, merge, nearest
 from rodfem.model.problem import Problem
 
-NEAR = 0.01  # of the tolerance: how far a break may be from its vertex, over the length
+NEAR_VERTEX = 0.01  # of the tolerance: how far a break may be from its vertex, over the length
 
 
 class FieldMesh:
@@ -20,7 +20,9 @@ class FieldMesh:
     """
 
     def __init__(self, problem: Problem, tol: float, positions: Callable[[Array], Array]) -> None:
-        self._problem, self._tol, self._length = problem, tol, problem.rod.length
+        self._problem = problem
+        self._tol = tol
+        self._length = problem.rod.length
         self._added = np.zeros(0)  # the vertices that are there for breaks
         self.look_along(positions)
 
@@ -28,10 +30,10 @@ class FieldMesh:
         self._survey = survey_fields(self._problem, self._length, positions)
 
     def fitted(self, mesh: Mesh) -> Mesh:
-        """The mesh itself, if it suits the latest shape."""
+        """A mesh that suits the latest shape: the given one if it does, else one with vertices at the breaks."""
         breaks = self._survey.breaks
         astray = np.abs(nearest(mesh.vertices, breaks) - breaks).max(initial=0) / self._length
-        if astray > max(NEAR * self._tol, BESIDE_BREAK):
+        if astray > max(NEAR_VERTEX * self._tol, BESIDE_BREAK):
             own = np.setdiff1d(mesh.vertices, self._added)
             mesh = Mesh(merge(own, breaks, self._length), mesh.comm, mesh.degree)
             self._added = np.setdiff1d(mesh.vertices, own)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from rodfem.polynomials import lagrange, lobatto_rule
 from rodfem.values.field import at_positions
 from rodfem.values.quantity import Quantity
 
-NUDGE = 1e-7  # of the length: a thousandth of the narrowest feature that is found
-OFFSETS = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])
+DIFFERENCE_STEP = 1e-7  # of the length: a thousandth of the narrowest feature that is found
+# The offsets of central differences, as columns: none, then forwards along each axis, then backwards.
+STENCIL = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])
 
 
 def along_cells(value: Quantity, vertices: Array, degree: int) -> Array:
@@ -27,7 +27,9 @@ def along_cells(value: Quantity, vertices: Array, degree: int) -> Array:
         return value(arclengths(vertices, cells, fractions))
 
     table = sample(np.arange(len(vertices) - 1), points_to_sample(degree))
-    return table if table.shape[2] == 1 else with_jumps(table, sample)
+    if table.shape[2] == 1:  # it is uniform
+        return table
+    return with_jumps(table, sample)
 
 
 class Located:
@@ -38,20 +40,27 @@ class Located:
     """
 
     def __init__(self, space: Space, values: Mapping[str, Quantity]) -> None:
-        self._space, self._values, self._nudge = space, values, NUDGE * space.rod.length
+        self._space = space
+        self._values = values
+        self._nudge = DIFFERENCE_STEP * space.rod.length
 
     def blank(self) -> dict[str, float]:
-        return {prefix + name: 0.0 for name in self._values for prefix in ("", "slope ")} | {"read at": 0.0}
+        """Zeros for all that `read` gives."""
+        zeros = {prefix + name: 0.0 for name in self._values for prefix in ("", "slope ")}
+        return zeros | {"read at": 0.0}
 
-    def read(self, x: Array, slopes: bool) -> dict[str, Any]:
+    def read(self, x: Array, slopes: bool) -> dict[str, Array]:
         """The values at a state and, for a Jacobian, their gradients. Collective."""
-        offsets = self._nudge * OFFSETS[:, : 7 if slopes else 1] + self._space.origin[:, None]
+        stencil = STENCIL if slopes else STENCIL[:, :1]
+        offsets = self._nudge * stencil + self._space.origin[:, None]
         r, tables = self._tables(np.nan_to_num(x), offsets)
+
         data = {"read at": r}
         for name, table in zip(self._values, tables, strict=True):
             data[name] = table[:, 0]
             if slopes:
-                data[f"slope {name}"] = np.concatenate(table[:, 1:4] - table[:, 4:]) / (2 * self._nudge)
+                forwards, backwards = table[:, 1:4], table[:, 4:]
+                data[f"slope {name}"] = np.concatenate(forwards - backwards) / (2 * self._nudge)
         return data
 
     def _tables(self, x: Array, offsets: Array) -> tuple[Array, list[Array]]:
@@ -72,7 +81,8 @@ class LocatedAtStation(Located):
 
     def __init__(self, space: Space, values: Mapping[str, Quantity], ids: Array, place: Callable[[], Array]) -> None:
         super().__init__(space, values)
-        self._ids, self._place = ids, place
+        self._ids = ids
+        self._place = place
 
     def _tables(self, x: Array, offsets: Array) -> tuple[Array, list[Array]]:
         r = self._space.embed("r", x[self._ids].T[:, :, None])
@@ -82,18 +92,22 @@ class LocatedAtStation(Located):
 
 class LocatedAlong(Located):
     """Args:
-    vertices: Gives the present arclengths of this rank's.
+    vertices: Gives the present arclengths of this rank's vertices.
     """
 
     def __init__(self, space: Space, values: Mapping[str, Quantity], vertices: Callable[[], Array]) -> None:
         super().__init__(space, values)
-        self._vertices, self._nodes = vertices, lobatto_rule(space.degree)[0]
+        self._vertices = vertices
+        self._nodes = lobatto_rule(space.degree)[0]
         self._points = points_to_sample(space.degree)
         self._to_points = lagrange(self._nodes, self._points).T
 
     def _tables(self, x: Array, offsets: Array) -> tuple[Array, list[Array]]:
-        nodal, vertices, comm = self._space.get(x, "r"), self._vertices(), self._space.mesh.comm
+        nodal = self._space.get(x, "r")
+        vertices = self._vertices()
+        comm = self._space.mesh.comm
         count = nodal.shape[1]
+
         # Each offset has its own copy of the cells.
         copies = (nodal[:, None] + offsets[:, :, None, None]).reshape(3, -1, len(self._nodes))
         originals = np.tile(np.arange(count), offsets.shape[1])

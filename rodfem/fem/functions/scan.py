@@ -10,10 +10,10 @@ from rodfem.algebra import Array
 from rodfem.fem.functions.jumps import arclengths, points_to_sample, with_jumps
 from rodfem.fem.mesh import BESIDE_BREAK, merge
 from rodfem.polynomials import gauss_rule
-from rodfem.values.breaks import STEPS, Sampler, find_breaks, scan_points
+from rodfem.values.breaks import SCAN_STEPS, Sampler, find_breaks, scan_points
 
-RIGID = 1e6  # times the largest finite value; it stands for an infinite stiffness
-VANISHING = 1e-13  # of the largest value; errors are not measured against less
+RIGID_FACTOR = 1e6  # times the largest finite value; it stands for an infinite stiffness
+VANISHING_VALUE = 1e-13  # of the largest value; errors are not measured against less
 EXTRA_POINTS = 8  # of the fine rule, beyond those of the forms
 
 
@@ -42,47 +42,65 @@ class Scan:
     """
 
     def __init__(self, sample: Sampler, length: float, known: Array, of_section: bool) -> None:
-        self._given, self._length, self._of_section = sample, length, of_section
+        self._given = sample
+        self._length = length
+        self._of_section = of_section
+
         self._s = scan_points(length)
         values = sample(self._s)
         self._largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
         self._values = self._finite(values)
         magnitudes = np.abs(self._values).max(axis=0)
-        self._relative = of_section and magnitudes.min() > VANISHING * self._largest
+        self._relative = of_section and magnitudes.min() > VANISHING_VALUE * self._largest
 
         known = known[(known > 0) & (known < length)]
         found = find_breaks(self._sample, length, self._values, self._relative)
-        self.breaks = merge([0, length], known, length)
-        self.breaks = merge(self.breaks, found, length)[1:-1]
-        # What lies between two given breaks may hold no point of the scan.
-        edges = np.concatenate([[0], self.breaks, [length]])
-        pieces = np.abs(self._sample((edges[1:] + edges[:-1]) / 2)).max(axis=0) * np.diff(edges)
-        self._integral = magnitudes.mean() * length + pieces[np.diff(edges) < length / STEPS].sum() or 1.0
+        given = merge([0, length], known, length)
+        self.breaks = merge(given, found, length)[1:-1]
+        self._integral = self._integral_of(magnitudes) or 1.0
+
+    def _integral_of(self, magnitudes: Array) -> float:
+        """Pieces between breaks that are too narrow to hold a point of the scan are added by their midpoints."""
+        edges = np.concatenate([[0], self.breaks, [self._length]])
+        widths = np.diff(edges)
+        midpoints = (edges[1:] + edges[:-1]) / 2
+        pieces = np.abs(self._sample(midpoints)).max(axis=0) * widths
+        narrow = widths < self._length / SCAN_STEPS
+        return magnitudes.mean() * self._length + pieces[narrow].sum()
 
     def misfit(self, vertices: Array, degree: int) -> Misfit:
         """Of the cells between these vertices."""
-        cells, sizes = np.arange(len(vertices) - 1), np.diff(vertices)
-        within = self.breaks[(self.breaks > vertices[0]) & (self.breaks < vertices[-1])]
-        edges = merge(vertices, within, self._length)
-        owners = np.searchsorted(vertices, edges[:-1], side="right") - 1
-
-        # The Legendre moments of each cell, by a fine rule on its smooth pieces.
-        points, weights = gauss_rule(degree + EXTRA_POINTS)
-        s = arclengths(edges, np.arange(len(owners)), points)
-        values, lengths = self._sample(s), np.outer(np.diff(edges), weights)
-        polynomials = legendre.legvander(2 * (s - vertices[owners, None]) / sizes[owners, None] - 1, degree + 1)
-        firsts = np.searchsorted(owners, cells)
-        moments = np.add.reduceat(np.einsum("kcp,cpj->kcj", values * lengths, polynomials), firsts, axis=1)
-        unseen = np.add.reduceat(self._unseen(edges, values), firsts)
+        sizes = np.diff(vertices)
+        moments, unseen = self._fine_moments(vertices, sizes, degree)
 
         points, weights = gauss_rule(degree)
-        taken = (self._as_taken(vertices, degree) * weights * sizes[:, None]) @ legendre.legvander(2 * points - 1, 1)
+        weighted = self._as_taken(vertices, degree) * weights * sizes[:, None]
+        taken = weighted @ legendre.legvander(2 * points - 1, 1)
         missed = np.abs(taken - moments[:, :, :2]).max(axis=(0, 2)) + unseen
         inside = np.abs(moments[:, :, degree:]).max(axis=(0, 2)) + unseen
+
         if not self._relative:
             return Misfit(missed / self._integral, inside / self._integral)
         integrals = np.abs(moments[:, :, 0]).max(axis=0) / sizes * self._length
         return Misfit(missed / integrals, inside / integrals)
+
+    def _fine_moments(self, vertices: Array, sizes: Array, degree: int) -> tuple[Array, Array]:
+        """The Legendre moments of each cell, by a fine rule on its smooth pieces, and what even that rule misses."""
+        within = self.breaks[(self.breaks > vertices[0]) & (self.breaks < vertices[-1])]
+        edges = merge(vertices, within, self._length)
+        owners = np.searchsorted(vertices, edges[:-1], side="right") - 1
+
+        points, weights = gauss_rule(degree + EXTRA_POINTS)
+        s = arclengths(edges, np.arange(len(owners)), points)
+        values = self._sample(s)
+        lengths = np.outer(np.diff(edges), weights)
+        in_cell = 2 * (s - vertices[owners, None]) / sizes[owners, None] - 1
+        of_pieces = np.einsum("kcp,cpj->kcj", values * lengths, legendre.legvander(in_cell, degree + 1))
+
+        first_pieces = np.searchsorted(owners, np.arange(len(sizes)))
+        moments = np.add.reduceat(of_pieces, first_pieces, axis=1)
+        unseen = np.add.reduceat(self._unseen(edges, values), first_pieces)
+        return moments, unseen
 
     def _as_taken(self, vertices: Array, degree: int) -> Array:
         """The values that the forms get."""
@@ -96,8 +114,13 @@ class Scan:
         return with_jumps(sample(cells, points_to_sample(degree)), sample)
 
     def _unseen(self, edges: Array, values: Array) -> Array:
-        """For each piece, the integral of what the fine rule misses: by the scan, and by its own ends."""
-        count, sizes = values.shape[2], np.diff(edges)
+        """For each piece, the integral of what the fine rule misses.
+
+        The polynomial through the rule's `values` is compared with the function at the points of the scan, and just
+        inside both ends of the piece.
+        """
+        count = values.shape[2]
+        sizes = np.diff(edges)
         coefficients = values @ _to_legendre(count)
         inset = np.minimum(BESIDE_BREAK * self._length, sizes / 4)
         scanned = slice(*np.searchsorted(self._s, edges[[0, -1]]))
@@ -105,22 +128,26 @@ class Scan:
 
         def departure(s: Array, exact: Array, pieces: Array) -> Array:
             polynomials = legendre.legvander(2 * (s - edges[pieces]) / sizes[pieces] - 1, count - 1)
-            return np.abs(np.einsum("knj,nj->kn", coefficients[:, pieces], polynomials) - exact).max(axis=0, initial=0)
+            fitted = np.einsum("knj,nj->kn", coefficients[:, pieces], polynomials)
+            return np.abs(fitted - exact).max(axis=0, initial=0)
 
         s = self._s[scanned]
         clear = (s > (edges[:-1] + inset)[pieces]) & (s < (edges[1:] - inset)[pieces])
-        steps = np.minimum(sizes, self._length / STEPS)
-        unseen = steps * np.bincount(pieces, clear * departure(s, self._values[:, scanned], pieces), len(sizes))
+        steps = np.minimum(sizes, self._length / SCAN_STEPS)
+        departures = clear * departure(s, self._values[:, scanned], pieces)
+        unseen = steps * np.bincount(pieces, weights=departures, minlength=len(sizes))
+
+        end_gaps = sizes * gauss_rule(count)[0][0]  # from an end to the nearest point of the rule
         for end in (edges[:-1] + inset, edges[1:] - inset):
-            unseen += sizes * gauss_rule(count)[0][0] * departure(end, self._sample(end), np.arange(len(sizes)))
+            unseen += end_gaps * departure(end, self._sample(end), np.arange(len(sizes)))
         return unseen
 
     def _sample(self, s: Array) -> Array:
         return self._finite(self._given(s))
 
     def _finite(self, values: Array) -> Array:
-        """A value that is no number is refused by whoever reads it, and can name it."""
-        return np.nan_to_num(values, posinf=RIGID * self._largest, neginf=-RIGID * self._largest)
+        """With stand-ins for NaN and infinity. A bad value is refused later, by a reader that can name its quantity."""
+        return np.nan_to_num(values, posinf=RIGID_FACTOR * self._largest, neginf=-RIGID_FACTOR * self._largest)
 
 
 @cache

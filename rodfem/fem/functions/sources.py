@@ -18,6 +18,7 @@ from rodfem.values.readings import Readings, as_read, present_readings, reading
 
 SCANNED_TIMES = 2001  # at which a function of time is asked whether it returns a function of place
 MOST_TIMES = 16  # at which those are then collected
+TRIAL_PLACE = 0.4321  # of the length: where a quantity is read once, to see which functions it calls
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Source:
 
 def of_section(problem: Problem) -> list[Quantity]:
     section = problem.rod.section
-    return [value for value in vars(section).values() if isinstance(value, Quantity)] if section.varies else []
+    if not section.varies:
+        return []
+    return [value for value in vars(section).values() if isinstance(value, Quantity)]
 
 
 def of_loads(problem: Problem) -> Iterator[Quantity]:
@@ -62,26 +65,34 @@ def sources_in(quantity: Quantity, length: float, until: float | None = None) ->
     """Those that it has now and, for a run, those that it will have `until` a time."""
     if quantity.fixed is not None:
         return []
-    found, signals = _sources_at(quantity, length, present_readings().time)
-    for signal in signals if until is not None else ():
-        for time in _times_with_values(signal, np.linspace(present_readings().time, until, SCANNED_TIMES)):
+
+    now = present_readings().time
+    found, signals = _sources_at(quantity, length, now)
+    if until is None:
+        return found
+
+    for signal in signals:
+        for time in _times_with_values(signal, np.linspace(now, until, SCANNED_TIMES)):
             found += _sources_at(quantity, length, time)[0]
     return found
 
 
 def is_timed(quantity: Quantity, length: float) -> bool:
     """Whether it calls a function of time."""
-    return bool(_sources_at(quantity, length, present_readings().time)[1])
+    _, signals = _sources_at(quantity, length, present_readings().time)
+    return bool(signals)
 
 
 def _sources_at(quantity: Quantity, length: float, time: float) -> tuple[list[Source], set[Signal]]:
     readings = present_readings().copy()
-    readings.time, readings.shapes, readings.functions = time, {}, set()
+    readings.time = time
+    readings.shapes = {}
+    readings.functions = set()
     with reading(readings), suppress(InputError):  # whoever needs the value reports that
-        quantity(np.array([0.4321 * length]))
-    return [
-        Source(shape, size, quantity, readings.copy()) for shape, size in readings.shapes.items()
-    ], readings.functions
+        quantity(np.array([TRIAL_PLACE * length]))
+
+    sources = [Source(shape, size, quantity, readings.copy()) for shape, size in readings.shapes.items()]
+    return sources, readings.functions
 
 
 def _times_with_values(signal: Signal, times: Array) -> list[float]:
@@ -91,10 +102,15 @@ def _times_with_values(signal: Signal, times: Array) -> list[float]:
         results.extend(map(signal.function, times.tolist()))
     if _is_plain(results):
         return []
+
     found = [time for time, result in zip(times.tolist(), results, strict=False) if not _is_plain(result)]
-    # An odd spacing, so that they do not all fall on the zeros of a sine.
-    picks = np.arange(1, MOST_TIMES + 1) * (5**0.5 - 1) / 2 % 1 * len(found)
-    return [found[pick] for pick in np.unique(picks.astype(int))] if found else []
+    if not found:
+        return []
+
+    # Steps of the golden ratio, so that the times do not all fall on the zeros of a sine.
+    fractions = np.arange(1, MOST_TIMES + 1) * (5**0.5 - 1) / 2 % 1
+    picks = np.unique((fractions * len(found)).astype(int))
+    return [found[pick] for pick in picks]
 
 
 def _is_plain(result: object) -> bool:

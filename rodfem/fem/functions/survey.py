@@ -17,14 +17,14 @@ from rodfem.fem.tips import VANISHED
 from rodfem.model.place import OnStretch
 from rodfem.model.problem import Problem
 from rodfem.model.rod import TIP, Rod
-from rodfem.values.breaks import STEPS
+from rodfem.values.breaks import SCAN_STEPS
 from rodfem.values.expressions import Parameter, Shape, evaluate, same_places
 from rodfem.values.field import at_positions
 from rodfem.values.quantity import Quantity
 from rodfem.values.readings import present_readings, reading
 
 MISSED_SHARE = 0.2  # of the tolerance; the rest is for the error of the solution
-ROUNDING = 1e-13  # no integral is asked to be better
+TIGHTEST_TOLERANCE = 1e-13  # rounding allows no better integral
 
 
 class Survey:
@@ -35,9 +35,12 @@ class Survey:
     """
 
     def __init__(self, length: float, scans: list[tuple[str, Scan]], edges: list[float]) -> None:
-        self._length, self._scans = length, scans
+        self._length = length
+        self._scans = scans
+
         given = merge([0, length], edges, length)
-        self.breaks = merge(given, [s for _, scan in scans for s in scan.breaks.tolist()], length)[1:-1]
+        found = [s for _, scan in scans for s in scan.breaks.tolist()]
+        self.breaks = merge(given, found, length)[1:-1]
 
     def missed(self, vertices: Array, degree: int) -> Array:
         """For each cell between the vertices, the share of the functions that its Gauss rule misses."""
@@ -47,7 +50,7 @@ class Survey:
 
     def resolving(self, mesh: Mesh, tol: float) -> Mesh:
         """The mesh, with its cells halved until they integrate every function to a tolerance."""
-        tol = max(tol, ROUNDING)
+        tol = max(tol, TIGHTEST_TOLERANCE)
         allowed = MISSED_SHARE * tol / max(len(self._scans), 1)
         for name, scan in self._scans:
             while True:
@@ -57,6 +60,7 @@ class Survey:
                     coarse |= missed > missed.mean() / 2
                 if not coarse.any():
                     break
+
                 narrowest = np.diff(mesh.vertices)[coarse].min() / self._length
                 if mesh.cells + coarse.sum() > MOST_REFINED or narrowest < 2 * NARROWEST:
                     raise SolveError(
@@ -64,7 +68,7 @@ class Survey:
                         f"{mesh.vertices[missed.argmax()]:.6g}, and {mesh.cells} cells miss {missed.sum():.1g} of it. "
                         "Smooth it, give rf.along its breaks, or ask for less"
                     )
-                mesh = mesh.split(1 + coarse)
+                mesh = mesh.split(np.where(coarse, 2, 1))
         return mesh
 
     def off_breaks(self, ends: Array) -> Array:
@@ -74,9 +78,12 @@ class Survey:
         """
         if not self._scans:
             return ends
-        beside, breaks = BESIDE_BREAK * self._length, np.concatenate([[0], self.breaks, [self._length]])
+
+        beside = BESIDE_BREAK * self._length
+        breaks = np.concatenate([[0], self.breaks, [self._length]])
+        at_break = np.abs(nearest(breaks, ends) - ends) < beside
         inset = np.minimum(beside, np.diff(ends) / 4) * [1, -1]
-        return ends + inset * (np.abs(nearest(breaks, ends) - ends) < beside)
+        return np.where(at_break, ends + inset, ends)
 
 
 class Alongs(Survey):
@@ -95,30 +102,42 @@ class Alongs(Survey):
     """
 
     def __init__(self, problem: Problem, length: float, until: float | None = None, material: bool = True) -> None:
-        self._length, self._scans = length, []
+        self._length = length
+        self._scans = []
         self._edges: list[float] = []
         self.tips: list[float] = []
         self._seen: set[tuple[Shape, Quantity | None]] = set()
         self.parameters: set[Parameter] = set()
-        self.has_fields = self.timed = self._renewed = False
+        self.has_fields = False
+        self.timed = False
+        self._renewed = False
         self._until = present_readings().time if until is None else until
+
+        if material:
+            self._add_material(problem, until)
+        self._add_loads(problem, until)
+        super().__init__(length, self._scans, self._edges)
+
+    def _add_material(self, problem: Problem, until: float | None) -> None:
         rod = problem.rod
-        for quantity in of_section(problem) if material else ():
+        for quantity in of_section(problem):
             self._add(quantity, until, of_section=True)
         if self._scans and not rod.section.is_string:
             self._add_compliance(rod)
-        if material and rod.natural:
+        if rod.natural:
             self._add(rod.natural, until)
+
+    def _add_loads(self, problem: Problem, until: float | None) -> None:
         for quantity in of_loads(problem):
             if isinstance(quantity, OnStretch):
-                self._edges += quantity.ends(length, rod.closed)
+                self._edges += quantity.ends(self._length, problem.rod.closed)
                 self.parameters |= quantity.parameters()
             self._add(quantity, until)
-        super().__init__(length, self._scans, self._edges)
 
     def holds_at(self, time: float) -> bool:
         """Whether it serves for a state of the same length at a time, whatever its parameters are."""
-        return not (self.parameters or self._renewed or (self.timed and time > self._until))
+        surveyed_too_early = self.timed and time > self._until
+        return not (self.parameters or self._renewed or surveyed_too_early)
 
     def _add(self, quantity: Quantity, until: float | None, of_section: bool = False) -> None:
         if quantity.fixed is not None:
@@ -128,24 +147,31 @@ class Alongs(Survey):
         if sources:  # a function of time may make a new function of place at each call
             again = {source.shape for source in sources_in(quantity, self._length, until)}
             self._renewed |= any(source.shape not in again for source in sources)
+
         for source in sources:
-            key = source.shape, quantity if isinstance(quantity, OnStretch) else None
-            self.has_fields |= source.shape.spatial
-            if key in self._seen or source.shape.spatial:
-                continue
-            self._seen.add(key)
-            used = source.readings.used = set()
-            self._scan(source, of_section)
-            self.parameters |= used
-            # A parameter that starts from zero hides the shape that it will be followed into.
-            if zeros := [parameter for parameter in used if not source.readings[parameter]]:
-                readings = source.readings.copy()
-                readings.update(dict.fromkeys(zeros, 1.0))
-                with suppress(InputError):
-                    self._scan(replace(source, readings=readings), of_section)
+            stretch = quantity if isinstance(quantity, OnStretch) else None
+            if source.shape.spatial:
+                self.has_fields = True
+            elif (source.shape, stretch) not in self._seen:
+                self._seen.add((source.shape, stretch))
+                self._add_source(source, of_section)
+
+    def _add_source(self, source: Source, of_section: bool) -> None:
+        used: set[Parameter] = set()
+        source.readings.used = used
+        self._scan(source, of_section)
+        self.parameters |= used
+
+        # A parameter that starts from zero hides the shape that it will be followed into.
+        zeros = [parameter for parameter in used if not source.readings[parameter]]
+        if zeros:
+            readings = source.readings.copy()
+            readings.update(dict.fromkeys(zeros, 1.0))
+            with suppress(InputError):
+                self._scan(replace(source, readings=readings), of_section)
 
     def _add_compliance(self, rod: Rod) -> None:
-        """A notch turns the rest of the rod by the integral of this, which is far sharper than its outline."""
+        """Scan 1/EI and 1/GJ too. The angle across a notch is their integral, and they are sharper than its outline."""
         readings = present_readings().copy()
 
         def sample(s: Array) -> Array:
@@ -154,9 +180,12 @@ class Alongs(Survey):
                 rows = np.broadcast_arrays(*rod.section.EI(s), *rod.section.GJ(s), s)
             return 1 / np.array(rows[:3])
 
-        ends, inside = (sample(rod.length * np.array([part, 1 - part])) for part in (TIP, 1 / STEPS))
-        self.tips = np.array([0, rod.length])[(ends > VANISHED * inside).any(axis=0)].tolist()
-        if not self.tips:  # else it has no integral
+        at_ends = sample(rod.length * np.array([TIP, 1 - TIP]))
+        inside = sample(rod.length * np.array([1 / SCAN_STEPS, 1 - 1 / SCAN_STEPS]))
+        vanishes = (at_ends > VANISHED * inside).any(axis=0)
+        self.tips = np.array([0, rod.length])[vanishes].tolist()
+
+        if not self.tips:  # at a tip the compliance has no finite integral
             breaks = np.concatenate([scan.breaks for _, scan in self._scans])
             self._scans.append(("the section", Scan(sample, rod.length, breaks, of_section=False)))
 
@@ -185,4 +214,5 @@ def survey_fields(problem: Problem, length: float, positions: Callable[[Array], 
 
     with on_every_rank(problem.comm):
         sources = [source for quantity in of_loads(problem) for source in sources_in(quantity, length)]
-    return Survey(length, [(source.quantity.name, scan(source)) for source in sources if source.shape.spatial], [])
+    scans = [(source.quantity.name, scan(source)) for source in sources if source.shape.spatial]
+    return Survey(length, scans, edges=[])
