@@ -143,3 +143,22 @@ def test_the_command_says_how_to_repeat_a_fault(monkeypatch, capsys):
     assert "PASSED" in capsys.readouterr().out
     assert main(["--kind", "misjudged", "--first", "7", "--count", "1", "--no-memory"]) == 1
     assert "./run python -m campaign --kind misjudged --seed 7\n    theory is 1" in capsys.readouterr().out
+
+
+HARD = {
+    "chain": (21, 36),
+    "hose": (403,),
+    "load_field": (116, 606, 625),
+    "micro_beam": (108,),
+    "slack_line": (211,),
+    "tape": (409,),
+    "tip_body": (9, 204),
+    "towed": (205,),
+    "web": (2, 21, 50, 56),
+}
+
+
+@pytest.mark.parametrize(("kind", "seed"), [(kind, seed) for kind, seeds in HARD.items() for seed in seeds])
+def test_problems_at_the_edge_of_a_check(kind, seed):
+    outcome = run(Case(kind, seed), time_limit=3600)
+    assert outcome.ratios and passed([outcome], None), report([outcome], None)

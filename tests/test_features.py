@@ -250,3 +250,11 @@ def test_a_cone_with_a_sharp_tip(pointed_at, plane):
     first = z**2 / 4 * np.sqrt(E / rho) * root / 2 / length**2
     unloaded = rf.steady(rf.Problem(rod, None, [clamp], plane=plane))
     assert rf.modes(unloaded, 1).frequencies == pytest.approx(first, rel=1e-5)
+
+
+def test_a_pointed_whisker_that_hangs_is_stable():
+    section = rf.Section.circle(rf.along(lambda s: 1e-3 * (1 - s / 10)), E=2e9, rho=1100)
+    rod = rf.Rod(rf.line((0, 0, 0), (0, 0, -10)), section)
+    state = rf.steady(rf.Problem(rod, supports=[rf.Clamp(0)], loads=[rf.Gravity((0, 0, -9.81))]))
+    assert state.tension(0) == pytest.approx(1100 * 9.81 * np.pi * 1e-6 * 10 / 3)
+    assert state.stable

@@ -10,6 +10,7 @@ import numpy as np
 from rodfem.adaptive.refinement import Attempt, until_resolved
 from rodfem.adaptive.steady import moved
 from rodfem.algebra import Array
+from rodfem.fem.functions.located import DIFFERENCE_STEP
 from rodfem.fem.mesh import Mesh
 from rodfem.fem.space import Space
 from rodfem.parts.solution import Solution
@@ -20,6 +21,7 @@ from rodfem.solvers.eigen.selection import Selection
 UNDAMPED = 1e-8  # a damping ratio below this is rounding
 MARGIN = 5  # by which the estimated error of an eigenvalue must undercut the tolerance
 WAVE_MARGIN = 50  # the same for the error that the dispersion of the cells foretells
+ROUNDED_POSITION = 1e-15  # relative; a few operations lie between a node and a field's value
 MOST_HALVINGS = 6
 
 type PetscOptions = Mapping[str, Any] | None
@@ -82,7 +84,16 @@ def adapted_modes(solution: Solution, selection: Selection, tol: float, options:
     plain = undamped and not solution.stations.alongs.has_fields
     if found.listed and not plain and not solution.problem.machine:
         found = _confirmed(found, selection, tol, options)
-    return found._replace(error=max(found.error, found.solution.error))  # they are no better than their state
+    # They are no better than their state, or than the gradients of its fields.
+    return found._replace(error=max(found.error, found.solution.error, _gradient_error(found)))
+
+
+def _gradient_error(found: FoundModes) -> float:
+    """Those gradients are differences, which round more the further the rod is from the origin."""
+    if not found.solution.stations.alongs.has_fields:
+        return 0.0
+    distance = 1 + np.linalg.norm(found.space.origin) / found.solution.flow.length
+    return float(ROUNDED_POSITION * distance / DIFFERENCE_STEP)
 
 
 def _confirmed(found: FoundModes, selection: Selection, tol: float, options: PetscOptions) -> FoundModes:

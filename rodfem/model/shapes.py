@@ -161,12 +161,11 @@ def join(*curves: Curve, closed: bool = False) -> Curve:
 
 def _spins_and_kinks(curves: tuple[Curve, ...], closed: bool) -> tuple[list[Array], list[float]]:
     """The turn about its tangent that lets each piece carry on the frames before it, and the places of all corners."""
-    length = sum(curve.length for curve in curves)
     in_order = (*curves, curves[0]) if closed else curves
     spins = [about_d3(0.0)]
     kinks = list(curves[0].kinks)
     s = 0.0
-    for before, after in pairwise(in_order):
+    for number, (before, after) in enumerate(pairwise(in_order), 1):
         s += before.length
         old = product(before.quaternion(np.array([before.length]))[:, 0], spins[-1])
         new = after.quaternion(np.zeros(1))[:, 0]
@@ -177,7 +176,7 @@ def _spins_and_kinks(curves: tuple[Curve, ...], closed: bool) -> tuple[list[Arra
         least_kink = SAME_DIRECTION if before.straight and after.straight else NEARLY_TANGENT
         if np.linalg.norm(incoming - outgoing) > least_kink:
             kinks.append(s)
-        if s < length:  # else a loop is back at its first piece
+        if number < len(curves):  # else a loop is back at its first piece
             kinks += [s + kink for kink in after.kinks]
 
         carried = product(shortest_turn(incoming, outgoing), old)
