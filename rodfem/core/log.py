@@ -42,7 +42,7 @@ class Log:
 
     def begin(self, name: str) -> None:
         """Work counts for this stage until another begins."""
-        if (name, self.unknowns) != self._begun[:2]:
+        if name != self._begun.name or self.unknowns != self._begun.unknowns:
             self._finished = self._stages()
             self._begun = Stage(name, self.unknowns, self.steps, self.iterations)
 
@@ -62,4 +62,6 @@ class Log:
     def _stages(self) -> tuple[Stage, ...]:
         name, unknowns, steps, iterations = self._begun
         stage = Stage(name, unknowns, self.steps - steps, self.iterations - iterations)
-        return (*self._finished, stage) if stage.steps or stage.iterations else self._finished
+        if stage.steps or stage.iterations:
+            return (*self._finished, stage)
+        return self._finished

@@ -61,7 +61,9 @@ class Scales:
         def weight(kind: Kind) -> float:
             if kind.equation is None:
                 return unit(kind) / self.work
-            return 1 / (unit(kind) if kind.equation is kind.unit else self._sizes[kind.equation])
+            if kind.equation is kind.unit:
+                return 1 / unit(kind)
+            return 1 / self._sizes[kind.equation]
 
         weights = unknowns.by_kind(weight) / unknowns.shares
         return unknowns.by_kind(unit), np.ldexp(0.5, np.frexp(weights)[1])
@@ -90,9 +92,10 @@ class Scales:
 
     def sizes(self, change: Array) -> Array:
         """The largest rotation or displacement over the length, and the largest relative change of force."""
-        return self.unknowns.distribution.max((np.abs(change) * self._of_shape_and_forces).max(axis=1, initial=0))
+        measured = np.abs(change) * self._of_shape_and_forces
+        return self.unknowns.distribution.max(measured.max(axis=1, initial=0))
 
     def norm(self, change: Array) -> float:
-        """The root of the sum of the squares of the same."""
+        """The Euclidean norm of a change, with each unknown times its measure."""
         measured = change * self.measures
         return float(self.unknowns.distribution.dot(measured, measured) ** 0.5)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class Signal(Protocol):
     """A user's function of time, which returns `size` components at `count` places."""
 
     @property
-    def function(self) -> Callable[[float], Any]: ...
+    def function(self) -> Callable[[float], object]: ...
 
     @property
     def count(self) -> int: ...
@@ -112,7 +112,7 @@ class Signal(Protocol):
     @property
     def size(self) -> int: ...
 
-    def table(self, result: Any) -> Array:
+    def table(self, result: object) -> Array:
         """What the function has returned, indexed (component, place)."""
 
 

@@ -28,8 +28,13 @@ class System(ABC):
     """
 
     def __init__(self, unknowns: Unknowns, structure: Structure, others: Sequence[Component], context: Context) -> None:
-        self.unknowns, self.distribution, self.comm = unknowns, unknowns.distribution, unknowns.distribution.comm
-        self.structure, self.components, self._context = structure, (structure, *others), context
+        self.unknowns = unknowns
+        self.distribution = unknowns.distribution
+        self.comm = unknowns.distribution.comm
+        self.structure = structure
+        self.components = (structure, *others)
+        self._context = context
+
         self.variational = all(component.variational for component in self.components)
         self.terms: list[Term] = []
         self._collect_terms()
@@ -75,8 +80,9 @@ class System(ABC):
             self.apply(context)
 
     def apply(self, context: Context) -> None:
-        """The same, for a caller that will itself raise any error on every rank. Not collective."""
-        before, self._context = self._context, context
+        """`set` the context, for a caller that will itself raise any error on every rank. Not collective."""
+        before = self._context
+        self._context = context
         for component in self.components:
             component.apply(before, context)
         if context.settings is not before.settings:
@@ -86,7 +92,8 @@ class System(ABC):
         terms = [term for component in self.components for term in component.terms]
         self.smooth = all(component.smooth for component in self.components)
         if terms != self.terms:
-            self.terms, self.assembly = terms, self.assembly_of(terms)
+            self.terms = terms
+            self.assembly = self.assembly_of(terms)
             self.state_readers = {term: term.at_state for term in terms if term.at_state}
 
     @property
@@ -165,7 +172,7 @@ class System(ABC):
         return matrix
 
     def add_relaxation(self, x: Array, viscosity: float) -> None:
-        """To `matrix`."""
+        """Add the structure's viscous metric, times a `viscosity`, to `matrix`."""
         self._relaxation.add_jacobian(self.matrix, [x], (viscosity, 0.0, 0.0))
 
     @cached_property

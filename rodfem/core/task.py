@@ -37,5 +37,8 @@ class Task[Solved: System]:
     def linear_solver(self, matrix: BlockMatrix, borders: int = 0, snes: PETSc.SNES | None = None) -> LinearSolver:
         """For a matrix of the system's pattern, and some more scalar unknowns of a size near 1. Collective."""
         unknowns = self.system.unknowns.with_scalars([PLAIN_NUMBER] * borders)
-        units, weights = self.scales.factors(unknowns) if borders else (self.scales.units, self.scales.weights)
+        if borders:
+            units, weights = self.scales.factors(unknowns)
+        else:
+            units, weights = self.scales.units, self.scales.weights
         return LinearSolver(matrix, borders, unknowns.distribution, units, weights, self.options, snes)

@@ -67,7 +67,11 @@ class Unknowns:
         places: Sequence[tuple[Kind, Array]],
         shares: Array,
     ) -> None:
-        self.distribution, self.size, self.groups, self.shares = distribution, distribution.size, groups, shares
+        self.distribution = distribution
+        self.size = distribution.size
+        self.groups = groups
+        self.shares = shares
+
         self._places = places
         self._numbers = np.zeros(self.size, np.uint8)
         for number, (_, index) in enumerate(places):
@@ -77,9 +81,11 @@ class Unknowns:
         """With more unknowns at the end, which every rank has. Blocks or borders couple them to the others."""
         if not kinds:
             return self
-        added = [
-            (kind, self.size + np.flatnonzero([other == kind for other in kinds])) for kind in dict.fromkeys(kinds)
-        ]
+
+        added = []
+        for kind in dict.fromkeys(kinds):
+            among_scalars = np.flatnonzero([other == kind for other in kinds])
+            added.append((kind, self.size + among_scalars))
         shares = np.append(self.shares, np.ones(len(kinds)))
         return Unknowns(self.distribution.bordered(len(kinds)), self.groups, [*self._places, *added], shares)
 

@@ -19,7 +19,8 @@ class CompactMatrix:
         self._sources = [(i, np.add.outer(local * len(self._used[i]), local)) for i, local in kept.items()]
         groups = [pattern.groups[i][:, local] for i, local in kept.items()]
         self._matrix = BlockMatrix([(ids, np.zeros(len(ids))) for ids in groups])
-        self.ids, self.multiply = self._matrix.ids, self._matrix.multiply
+        self.ids = self._matrix.ids
+        self.multiply = self._matrix.multiply
 
     def take(self, full: BlockMatrix) -> bool:
         """Copy a matrix of the pattern. True if it has entries where no earlier one had."""
@@ -33,6 +34,7 @@ class CompactMatrix:
         return bool(grows)
 
     def _copy(self, full: BlockMatrix) -> int:
+        """Returns the number of nonzero entries that were copied."""
         for target, (i, places) in zip(self._matrix.blocks, self._sources, strict=True):
             full.blocks[i].reshape(len(target), -1).take(places, axis=1, out=target, mode="clip")
         return np.count_nonzero(self._matrix.values != 0)

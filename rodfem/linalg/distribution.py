@@ -25,9 +25,15 @@ class Distribution:
     def __init__(
         self, comm: MPI.Intracomm, size: int, shared: Array, slots: Array, ghost: Array, interface_size: int
     ) -> None:
-        self.comm, self.size, self.interface_size = comm, size, interface_size
-        self.shared, self.slots, self.ghost, self.ghosts = shared, slots, ghost, shared[ghost]
-        self.owned: Any = slice(size)
+        self.comm = comm
+        self.size = size
+        self.interface_size = interface_size
+        self.shared = shared
+        self.slots = slots
+        self.ghost = ghost
+        self.ghosts = shared[ghost]
+
+        self.owned: slice | Array = slice(size)
         if ghost.any():
             self.owned = np.ones(size, bool)  # NumPy copies the long runs of a mask faster than by indices
             self.owned[self.ghosts] = False
@@ -41,10 +47,8 @@ class Distribution:
     def bordered(self, scalars: int) -> Distribution:
         """With global scalars at the end of every rank's vector. Rank 0 owns them."""
         new = np.arange(scalars if self.comm.size > 1 else 0)
-        shared, slots = (
-            np.append(self.shared, self.size + new),
-            np.append(self.slots, self.interface_size + new),
-        )
+        shared = np.append(self.shared, self.size + new)
+        slots = np.append(self.slots, self.interface_size + new)
         ghost = np.append(self.ghost, np.full(len(new), self.comm.rank > 0))
         return Distribution(self.comm, self.size + scalars, shared, slots, ghost, self.interface_size + len(new))
 
@@ -90,4 +94,6 @@ class Distribution:
 def principal(vectors: Array, distribution: Distribution) -> tuple[Array, Array]:
     """The singular values of distributed rows, and the combinations of the rows that have them. Collective."""
     triangles = distribution.comm.allgather(np.linalg.qr(vectors[:, distribution.owned].T, mode="r"))
-    return np.linalg.svd(np.vstack([*triangles, np.zeros((len(vectors),) * 2)]), full_matrices=False)[1:]
+    padding = np.zeros((len(vectors), len(vectors)))  # so that there is a singular value for each row
+    _, strengths, combinations = np.linalg.svd(np.vstack([*triangles, padding]), full_matrices=False)
+    return strengths, combinations

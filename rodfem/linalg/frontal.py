@@ -13,25 +13,32 @@ from rodfem.jit import compiled_loop
 
 THRESHOLD = 0.9  # with less, the entries grow from cell to cell where a stiff term holds each of them
 ROW, COLUMN, LOWER_END, UPPER_END = range(4)  # what is recorded for each pivot
+PIVOT_FIELDS = 4
 GOES_ON, SINGULAR, FULL = range(3)
 NEVER = np.iinfo(np.int32).max
+SPARSE_ROW = 3  # a pivot's row is applied by its nonzero entries alone if fewer than one in so many are
 
 
 @compiled_loop()
 def lifetimes(ids: Array, blocks: Array, kept: Array) -> tuple[Array, int]:
     """The last block of each unknown, and the most unknowns that are between first and last at one time."""
-    last, seen = np.full(len(kept), -1, np.int32), np.zeros(len(kept), np.bool_)
+    last = np.full(len(kept), -1, np.int32)
+    seen = np.zeros(len(kept), np.bool_)
     for b in range(len(blocks)):
         for unknown in ids[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]:
             last[unknown] = NEVER if kept[unknown] else b
+
     alive = widest = 0
     for b in range(len(blocks)):
         leaving = 0
         for unknown in ids[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]:
-            alive += not seen[unknown]
-            leaving += last[unknown] == b
+            if not seen[unknown]:
+                alive += 1
+            if last[unknown] == b:
+                leaving += 1
             seen[unknown] = True
-        widest, alive = max(widest, alive), max(0, alive - leaving)
+        widest = max(widest, alive)
+        alive = max(0, alive - leaving)
     return last, widest
 
 
@@ -69,21 +76,29 @@ def factorise(
         places_of: The row and the column of each unknown in the front, or -1.
         counts: The size of the front, and the numbers of pivots and of entries in L and in U so far.
     """
-    size, width, borders = len(last), len(front), len(border_rows)
+    size = len(last)
+    width = len(front)
+    borders = len(border_rows)
     row_of, column_of = places_of[0], places_of[1]
-    waiting_weight, ready_weight = np.zeros(width), np.zeros(width)
-    pivot_row, places = np.zeros(width, front.dtype), np.zeros(width, np.uint32)
-    lower, upper, lower_index, upper_index = entries[0], entries[1], indices[0], indices[1]
+    lower, upper = entries[0], entries[1]
+    lower_index, upper_index = indices[0], indices[1]
+
+    waiting_weight = np.zeros(width)
+    ready_weight = np.zeros(width)
+    pivot_row = np.zeros(width, front.dtype)
+    places = np.zeros(width, np.uint32)
     n, done, lower_end, upper_end = counts[0], counts[1], counts[2], counts[3]
     status = GOES_ON
 
     for b in range(first, stop):
-        block = (
-            ids[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]
-            if b >= 0
-            else np.arange(size - borders, size).astype(ids.dtype)
-        )
-        for unknown in arrivals[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]] if b >= 0 else block:
+        # New unknowns enter the front. Those of the borders do so first, as block -1.
+        if b >= 0:
+            block = ids[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]
+            arriving = arrivals[blocks[b, 0] : blocks[b, 0] + blocks[b, 1]]
+        else:
+            block = np.arange(size - borders, size).astype(ids.dtype)
+            arriving = block
+        for unknown in arriving:
             if row_of[unknown] < 0:
                 row_of[unknown] = column_of[unknown] = n
                 rows[n] = columns[n] = unknown
@@ -93,23 +108,35 @@ def factorise(
                 n += 1
         if b < 0:
             continue
+
+        # Add the block's entries.
         m = len(block)
         for j in range(m):
             places[j] = column_of[block[j]]
         for i in range(m):
-            target, source = front[row_of[block[i]]], values[blocks[b, 2] + i * m :]
+            target = front[row_of[block[i]]]
+            source = values[blocks[b, 2] + i * m :]
             for j in range(m):
                 target[places[j]] += source[j]
 
+        # A row is ready once its last block has passed. Products with that truth keep this loop free of branches.
         waiting = 0
         for i in range(n):
             ready = last[rows[i]] <= b
             waiting += not ready
-            ready_weight[i], waiting_weight[i] = weights[rows[i]] * ready, weights[rows[i]] * (not ready)
+            weight = weights[rows[i]]
+            ready_weight[i] = weight * ready
+            waiting_weight[i] = weight * (not ready)
         if max(lower_end, upper_end) + n * n > len(lower):
             return FULL
 
-        j, progress, best_ratio, best_column, forced = n, False, 0.0, -1, False
+        # Sweep the columns from the last to the first for pivots, again and again. If a sweep finds none and too
+        # many unknowns are left, the best of the refused pivots is forced.
+        j = n
+        progress = False
+        forced = False
+        best_ratio = 0.0
+        best_column = -1
         while n > waiting:
             j -= 1
             if j < 0:
@@ -117,20 +144,29 @@ def factorise(
                 forced = not progress
                 if forced and (n <= 2 * waiting or best_column < 0):
                     break
-                j, progress, best_ratio, best_column = best_column if forced else n - 1, False, 0.0, -1
+                j = best_column if forced else n - 1
+                progress = False
+                best_ratio = 0.0
+                best_column = -1
             if last[columns[j]] > b:
                 continue
-            i, largest, rival = -1, 0.0, 0.0
+
+            # The largest entry of the column in a ready row, and its rival in a row that waits.
+            i = -1
+            largest = 0.0
+            rival = 0.0
             for k in range(n):
                 magnitude = abs(front[k, j].real) + abs(front[k, j].imag)
                 rival = max(rival, magnitude * waiting_weight[k])
                 if magnitude * ready_weight[k] > largest:
-                    i, largest = k, magnitude * ready_weight[k]
+                    i = k
+                    largest = magnitude * ready_weight[k]
             if i < 0:
                 continue
             if largest < THRESHOLD * rival and not forced:
                 if largest > best_ratio * rival:
-                    best_ratio, best_column = largest / rival, j
+                    best_ratio = largest / rival
+                    best_column = j
                 continue
 
             # The last row and column take the places of the pivot's, so that the front stays compact.
@@ -146,14 +182,17 @@ def factorise(
             rows[i], columns[j] = rows[n], columns[n]
             row_of[rows[i]], column_of[columns[j]] = i, j
             ready_weight[i], waiting_weight[i] = ready_weight[n], waiting_weight[n]
+
+            # Record the row of U. A zero is overwritten by the next entry, which spares a branch.
             filled = 0
             for k in range(n):
-                upper[upper_end + filled], upper_index[upper_end + filled], places[filled] = (
-                    pivot_row[k],
-                    columns[k],
-                    k,
-                )
-                filled += pivot_row[k] != 0
+                entry, column = pivot_row[k], columns[k]
+                upper[upper_end + filled] = entry
+                upper_index[upper_end + filled] = column
+                places[filled] = k
+                filled += entry != 0
+
+            # Record the column of L, and update the other rows.
             for r in range(n):
                 factor = front[r, j]
                 front[r, j] = front[r, n]
@@ -162,7 +201,7 @@ def factorise(
                     factor *= inverse
                     lower[lower_end], lower_index[lower_end] = factor, rows[r]
                     lower_end += 1
-                    if 3 * filled < n:
+                    if SPARSE_ROW * filled < n:
                         for k in range(filled):
                             front[r, places[k]] -= factor * pivot_row[places[k]]
                     else:
@@ -171,7 +210,8 @@ def factorise(
             upper_end += filled
             pivots[done, LOWER_END], pivots[done, UPPER_END] = lower_end, upper_end
             done += 1
-            progress, forced = True, False
+            progress = True
+            forced = False
         if n > 2 * waiting:
             status = SINGULAR
             break
@@ -184,7 +224,8 @@ def forward(pivots: Array, entries: Array, indices: Array, rhs: Array) -> None:
     """Apply the row operations to `rhs`."""
     start = np.uint64(0)
     for p in range(len(pivots)):
-        value, end = rhs[pivots[p, ROW]], np.uint64(pivots[p, LOWER_END])
+        value = rhs[pivots[p, ROW]]
+        end = np.uint64(pivots[p, LOWER_END])
         for k in range(start, end):
             rhs[indices[0, k]] -= entries[0, k] * value
         start = end
@@ -195,7 +236,9 @@ def backward(pivots: Array, entries: Array, indices: Array, inverses: Array, rhs
     """Find the eliminated unknowns in `x` from those that were left in the front."""
     for p in range(len(pivots) - 1, -1, -1):
         total = rhs[pivots[p, ROW]]
-        for k in range(np.uint64(pivots[p - 1, UPPER_END] if p else 0), np.uint64(pivots[p, UPPER_END])):
+        start = np.uint64(pivots[p - 1, UPPER_END] if p else 0)
+        end = np.uint64(pivots[p, UPPER_END])
+        for k in range(start, end):
             total -= entries[1, k] * x[indices[1, k]]
         x[pivots[p, COLUMN]] = total * inverses[p]
 
@@ -210,7 +253,8 @@ def add_product(ids: Array, blocks: Array, values: Array, x: Array, y: Array) ->
         for j in range(m):
             gathered[j] = x[block[j]]
         for i in range(m):
-            row, total = values[blocks[b, 2] + i * m :], y[block[i]]
+            row = values[blocks[b, 2] + i * m :]
+            total = y[block[i]]
             for j in range(m):
                 total += row[j] * gathered[j]
             y[block[i]] = total

@@ -1,7 +1,6 @@
 """The largest eigenvalues of a real operator, repeated ones included. All is collective."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -14,8 +13,26 @@ from rodfem.errors import InputError
 from rodfem.linalg.petsc import calling_back
 
 Apply = Callable[[Array], Array]  # on this rank's part of a vector
-LAPACK_ERROR = 76
-MOST_OUTSIDE = 48
+LAPACK_ERROR = 76  # PETSc's code for an error in a library that it calls
+MOST_RETRIES = 4  # runs of the solver, if each ends in that error
+
+RESTARTS = 60  # of the Krylov-Schur method in one run
+RESTARTS_WITH_FLOOR = 6  # the same where fewer eigenvalues than are asked for may be large enough
+# A Krylov space has two columns for each eigenvalue, and some more:
+SPARE_COLUMNS = 12
+SPARE_COLUMNS_FROM_START = 3  # if there is a vector to start from
+CHECK_TOLERANCE = 1e-3  # of a run that only asks whether a large eigenvalue has been missed
+AS_LARGE = 0.99  # of the last eigenvalue that is wanted; one of this size may be its repetition
+
+# The search outside a circle.
+MOST_OUTSIDE = 48  # runs, each of which must find more
+WELL_OUTSIDE = 1.3  # the least distance from the centre that counts, over the radius
+TRIAL_POWERS = 12  # a few powers are cheap, and nearly always show that there is nothing to find
+RESTARTS_OUTSIDE = 10
+
+LEAST_STRENGTH = 1e-6  # an eigenvalue of a Gram matrix below which a direction only repeats the others
+RANK_CUTOFF = 1e-13  # of the norm of a dense operator; a smaller pivot belongs to its null space
+
 # One call runs the EPS many times, each with the sizes, the tolerance and the end of the spectrum that it needs.
 OWN_SETTINGS = (
     *("eps_nev", "eps_ncv", "eps_mpd", "eps_tol", "eps_max_it", "eps_target", "eps_interval", "eps_all"),
@@ -38,7 +55,9 @@ class Krylov:
     """SLEPc's Krylov-Schur method. The operator may have a null space with Jordan blocks."""
 
     def __init__(self, comm: MPI.Intracomm, size: int, apply: Apply, prefix: str) -> None:
-        self._comm, self.size, self._apply = comm, size, apply
+        self._comm = comm
+        self._apply = apply
+        self.size = size
         self.entries = size  # of the caller's vectors
         self._random = np.random.default_rng(comm.rank)
         self._shell = _Shell(self)
@@ -58,17 +77,25 @@ class Krylov:
         One Krylov space holds one vector of each eigenspace. So unless the caller knows that none is
         `repeated`, new spaces are tried beside what has been found, until they hold nothing as large.
         """
-        self._known, self._offset = self._known[:0], 0.0
+        self._known = self._known[:0]
+        self._offset = 0.0
+        restarts = RESTARTS_WITH_FLOOR if floor else RESTARTS
         pairs = np.zeros(0, complex), np.zeros((0, self.size), complex)
         for _ in range(count + 1):  # each space adds a pair at least
-            converged = self._run(count, tolerance, start, restarts=6 if floor else 60)
+            converged = self._run(count, tolerance, start, restarts)
             if converged < count and not floor:
                 return None
             if converged >= count and not repeated:
                 return self._first_pairs(count)
-            pairs, start = self._add_converged() if converged else pairs, None
-            least = max(floor, 0.99 * abs(pairs[0][count - 1]) if len(pairs[0]) >= count else 0)
-            if self._run(1, 1e-3) and abs(self._solver.getEigenvalue(0)) < least:
+            if converged:
+                pairs = self._add_converged()
+            start = None
+
+            values = pairs[0]
+            least = floor
+            if len(values) >= count:
+                least = max(floor, AS_LARGE * abs(values[count - 1]))
+            if self._run(1, CHECK_TOLERANCE) and abs(self._solver.getEigenvalue(0)) < least:
                 return pairs
             if not converged:
                 break
@@ -76,18 +103,17 @@ class Krylov:
 
     def outside_circle(self, radius: float, tolerance: float, most: float) -> Pairs | None:
         """Up to `most` eigenvalues well outside the circle from `−2 radius` to zero, which holds nearly all."""
-        self._known, self._offset, pairs = self._known[:0], radius, None
+        self._known = self._known[:0]
+        self._offset = radius
+        pairs = None
         for _ in range(MOST_OUTSIDE):
-            vector, growth = self._start(), 0.0
-            for _ in range(12):  # a few powers are cheap, and nearly always show that there is nothing to find
-                vector = self.deflated(vector) / radius
-                growth = np.sqrt(self._sum(vector @ vector))
-                vector /= growth
-            if not growth > 1.3 or not self._run(1, tolerance, vector, restarts=10):
+            vector, growth = self._powers(radius)
+            if not growth > WELL_OUTSIDE or not self._run(1, tolerance, vector, RESTARTS_OUTSIDE):
                 break
+
             # Rounding splits the zeros of the null space into eigenvalues just outside, which may converge too.
             values, vectors = self._add_converged()
-            outside = np.abs(values + radius) > 1.3 * radius
+            outside = np.abs(values + radius) > WELL_OUTSIDE * radius
             if outside.sum() == (len(pairs[0]) if pairs else 0):
                 break
             pairs = values[outside], vectors[outside]
@@ -95,11 +121,24 @@ class Krylov:
                 break
         return pairs
 
+    def _powers(self, radius: float) -> tuple[Array, float]:
+        """A random vector after a few powers of the operator, and its last growth over the radius."""
+        vector = self._start()
+        growth = 0.0
+        for _ in range(TRIAL_POWERS):
+            vector = self.deflated(vector) / radius
+            growth = np.sqrt(self._sum(vector @ vector))
+            vector /= growth
+        return vector, growth
+
     def deflated(self, vector: Array) -> Array:
+        """The operator plus the offset, without the part of its image that lies in the known subspace."""
         image = self._apply(vector)
         if self._offset:
             image += self._offset * vector
-        return image - self._sum(self._known @ image) @ self._known if len(self._known) else image
+        if len(self._known):
+            return image - self._sum(self._known @ image) @ self._known
+        return image
 
     def close(self) -> None:
         for handle in (self._solver, self._vector, self._imaginary, self._matrix):
@@ -111,7 +150,7 @@ class Krylov:
         self._solver.setOperators(self._matrix)
         self._solver.setProblemType(SLEPc.EPS.ProblemType.NHEP)
         self._solver.setFromOptions()
-        self._settings: Any = None
+        self._settings: tuple[int, float, int, bool] | None = None
 
     def _start(self) -> Array:
         """Random, and rid of the null space."""
@@ -120,14 +159,18 @@ class Krylov:
             vector -= self._sum(self._known @ vector) @ self._known
         return vector
 
-    def _run(self, count: int, tolerance: float, start: Array | None = None, restarts: int = 60) -> int:
-        for _ in range(4):
+    def _run(self, count: int, tolerance: float, start: Array | None = None, restarts: int = RESTARTS) -> int:
+        """Returns the number of eigenvalues that have converged."""
+        for _ in range(MOST_RETRIES):
             solver = self._solver
-            if self._settings != (count, tolerance, restarts, start is None):
-                self._settings = count, tolerance, restarts, start is None
-                columns = min(2 * count + (3 if start is not None and count > 1 else 12), self._matrix.getSize()[0])
+            settings = (count, tolerance, restarts, start is None)
+            if self._settings != settings:
+                self._settings = settings
+                spare = SPARE_COLUMNS_FROM_START if start is not None and count > 1 else SPARE_COLUMNS
+                columns = min(2 * count + spare, self._matrix.getSize()[0])
                 solver.setDimensions(count, columns, columns)
                 solver.setTolerances(tolerance, restarts)
+
             self._vector.array_w[:] = self._start() if start is None else start
             solver.setInitialSpace(self._vector)
             try:
@@ -145,10 +188,12 @@ class Krylov:
 
     def _first_pairs(self, count: int) -> Pairs:
         real, imaginary = self._vector, self._imaginary
-        values, vectors = np.zeros(count, complex), np.zeros((count, self.size), complex)
+        values = np.zeros(count, complex)
+        vectors = np.zeros((count, self.size), complex)
         for i in range(count):
             if i and values[i - 1].imag > 0:
-                values[i], vectors[i] = values[i - 1].conjugate(), vectors[i - 1].conjugate()
+                values[i] = values[i - 1].conjugate()
+                vectors[i] = vectors[i - 1].conjugate()
             else:
                 values[i] = self._solver.getEigenpair(i, real, imaginary)
                 vectors[i] = real.array_r + 1j * imaginary.array_r
@@ -161,12 +206,15 @@ class Krylov:
         for vector in found:
             vector.destroy()
         self._known = basis
+
         images = np.array([self._apply(vector) for vector in basis])
-        values, combinations = np.linalg.eig(np.linalg.solve(self._sum(basis @ basis.T), self._sum(basis @ images.T)))
+        gram = self._sum(basis @ basis.T)
+        projected = self._sum(basis @ images.T)
+        values, combinations = np.linalg.eig(np.linalg.solve(gram, projected))
         order = np.argsort(-np.abs(values), kind="stable")
         return values[order].astype(complex), combinations.T[order].astype(complex) @ images
 
-    def _sum(self, local: Any) -> Any:
+    def _sum[Summed](self, local: Summed) -> Summed:
         return self._comm.allreduce(local) if self._comm.size > 1 else local
 
 
@@ -175,20 +223,28 @@ class ComplexKrylov(Krylov):
     which has each eigenvalue and its conjugate."""
 
     def __init__(self, comm: MPI.Intracomm, size: int, apply: Apply, prefix: str) -> None:
-        super().__init__(comm, 2 * size, lambda parts: apply(parts.copy().view(complex)).view(float), prefix)
-        self.entries, self._apply_complex = size, apply
+        def apply_to_parts(parts: Array) -> Array:
+            return apply(parts.copy().view(complex)).view(float)
+
+        super().__init__(comm, 2 * size, apply_to_parts, prefix)
+        self.entries = size
+        self._apply_complex = apply
 
     def largest(
         self, count: int, tolerance: float, start: Array | None = None, repeated: bool = True, floor: float = 0.0
     ) -> Pairs | None:
         pairs = super().largest(count, tolerance, floor=floor)
-        if pairs is None or not len(self._known):
-            return pairs and (pairs[0], np.zeros((0, self.entries), complex))
+        if pairs is None:
+            return None
+        if not len(self._known):
+            return pairs[0], np.zeros((0, self.entries), complex)
+
         # The real vectors of the invariant subspace span each complex direction twice.
         spanning = np.ascontiguousarray(self._known).view(complex)
         strengths, combinations = np.linalg.eigh(self._sum(spanning.conj() @ spanning.T))
-        kept = strengths > 1e-6
+        kept = strengths > LEAST_STRENGTH
         basis = (combinations[:, kept] / np.sqrt(strengths[kept])).T @ spanning
+
         images = np.array([self._apply_complex(vector) for vector in basis])
         values, combinations = np.linalg.eig(self._sum(basis.conj() @ images.T))
         order = np.argsort(-np.abs(values), kind="stable")
@@ -199,7 +255,7 @@ class _Shell:
     def __init__(self, krylov: Krylov) -> None:
         self._krylov = krylov
 
-    def mult(self, _: Any, x: Any, y: Any) -> None:
+    def mult(self, _: PETSc.Mat, x: PETSc.Vec, y: PETSc.Vec) -> None:
         y.array_w[:] = self._krylov.deflated(x.array_r)
 
 
@@ -208,21 +264,27 @@ def all_pairs(comm: MPI.Intracomm, size: int, apply: Apply) -> Pairs:
     ends = np.cumsum(comm.allgather(size))
     mine = slice(ends[comm.rank] - size, ends[comm.rank])
     columns = np.array([apply(unit[mine]) for unit in np.eye(ends[-1])])
-    matrix, basis = np.hstack(comm.allgather(columns)).T, np.eye(ends[-1])
+    matrix = np.hstack(comm.allgather(columns)).T
     if not np.isfinite(matrix).all():
         return np.zeros(0, complex), np.zeros((0, size), complex)
+
+    basis = np.eye(ends[-1])
     # Rounding would split a Jordan block of zeros into roots that look real. So restrict the operator to its
     # own range, again and again, until it is regular.
-    smallest = 1e-13 * np.linalg.norm(matrix, 2)
+    smallest = RANK_CUTOFF * np.linalg.norm(matrix, 2)
     while len(matrix):
         # LAPACK's fast SVD now and then fails to converge on so many zeros. A pivoted QR cannot fail.
         directions, triangle, _ = scipy.linalg.qr(matrix, pivoting=True)
         kept = directions[:, np.abs(triangle.diagonal()) > smallest]
         if kept.shape[1] == len(matrix):
             break
-        matrix, basis = kept.T @ matrix @ kept, basis @ kept
+        matrix = kept.T @ matrix @ kept
+        basis = basis @ kept
+
     values, combinations = np.linalg.eig(matrix)
     order = np.argsort(-np.abs(values), kind="stable")
+    values = values[order].astype(complex)
+    vectors = (basis @ combinations).T[order].astype(complex)
     # Ranks must agree to the last digit, which their own LAPACKs need not.
-    values, vectors = comm.bcast((values[order].astype(complex), (basis @ combinations).T[order].astype(complex)))
+    values, vectors = comm.bcast((values, vectors))
     return values, vectors[:, mine]

@@ -4,7 +4,6 @@ import ctypes
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
-from typing import Any
 
 import numpy as np
 from mpi4py import MPI
@@ -27,7 +26,7 @@ _prefixes = (f"rodfem{i}_" for i in count())
 
 
 @contextmanager
-def petsc_options_of(given: Mapping[str, Any] | None, eigenproblem: bool = True) -> Iterator["Options"]:
+def petsc_options_of(given: Mapping[str, object] | None, eigenproblem: bool = True) -> Iterator["Options"]:
     """Let PETSc find these for a while. Any that it has not read by then are refused."""
     options = Options(given, next(_prefixes))
     try:
@@ -48,10 +47,12 @@ class Options:
     direct: Whether the user left the linear solver alone, so that a matrix is only ever factorised.
     """
 
-    def __init__(self, given: Mapping[str, Any] | None, prefix: str) -> None:
+    def __init__(self, given: Mapping[str, object] | None, prefix: str) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f'petsc_options must be a dict such as {{"snes_monitor": None}}, not {given!r}')
-        self.given, self.prefix, self.comm = dict(given or {}), prefix, MPI.COMM_SELF
+        self.given = dict(given or {})
+        self.prefix = prefix
+        self.comm = MPI.COMM_SELF
         self._entries = _entries(self.given)
         for key, value in self._entries.items():
             _check_snes_option(key, value)
@@ -87,9 +88,9 @@ class Options:
             )
 
 
-def _entries(given: Mapping[str, Any]) -> dict[str, Any]:
+def _entries(given: Mapping[str, object]) -> dict[str, object]:
     """The options as PETSc wants them."""
-    entries = {}
+    entries: dict[str, object] = {}
     for name, value in given.items():
         key = str(name).lstrip("-").lower()
         if key.split() != [key]:
@@ -113,8 +114,8 @@ def _is_report(key: str) -> bool:
     return any(word in key for word in REPORTS)
 
 
-def _check_snes_option(key: str, value: Any) -> None:
-    """PETSc would read the others. They would then do nothing, or spoil the steps by which convergence is judged."""
+def _check_snes_option(key: str, value: object) -> None:
+    """Refuse SNES options that PETSc would read, but that would do nothing or spoil the test of convergence."""
     if not key.startswith(("snes_", "npc_")) or key == "snes_max_it" or _is_report(key):
         return
     if key not in PLAIN_NEWTON or value != PLAIN_NEWTON[key]:

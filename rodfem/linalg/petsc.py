@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from petsc4py import PETSc
@@ -26,7 +26,7 @@ def calling_back() -> Iterator[None]:
     try:
         yield
     except (PETSc.Error, SystemError) as error:
-        cause: Any = error
+        cause: BaseException = error
         while isinstance(cause, PETSc.Error | SystemError) and cause.__cause__:
             cause = cause.__cause__
         # The arguments of a callback are PETSc's objects, which must not outlive the solver that owns them.
@@ -55,8 +55,11 @@ class PetscSystem:
         options: Options,
         snes: PETSc.SNES | None,
     ) -> None:
-        self._blocks, self._distribution, self._options = matrix, distribution, options
-        self._units, self._weights = units, weights
+        self._blocks = matrix
+        self._distribution = distribution
+        self._options = options
+        self._units = units
+        self._weights = weights
         self._parts = 2 if np.iscomplexobj(matrix.values) else 1
         self._handles = ExitStack()
         self._refill: Refill | None = None
@@ -114,7 +117,8 @@ class PetscSystem:
         """
         self._refill = refill
         if share is not None:
-            share = _as_real(share) if self._parts == 2 else share
+            if self._parts == 2:
+                share = _as_real(share)
             if self.matrix.isAssembled():
                 self.matrix.zeroEntries()
             self.matrix.setValuesLocalCSR(share.indptr, share.indices, share.data, addv=True)
@@ -135,7 +139,8 @@ class PetscSystem:
 
     def check_convergence(self) -> None:
         """A singular matrix is the analysis's affair. A KSP that gives up on a regular one is the user's."""
-        reasons, reason = PETSc.KSP.ConvergedReason, self._ksp.getConvergedReason()
+        reasons = PETSc.KSP.ConvergedReason
+        reason = self._ksp.getConvergedReason()
         if reason < 0 and reason not in (reasons.DIVERGED_PCSETUP_FAILED, reasons.DIVERGED_NANORINF):
             raise self.unsuited(f"does not converge (KSPConvergedReason {reason})")
 

@@ -49,8 +49,12 @@ class LinearSolver:
         options: Options,
         snes: PETSc.SNES | None = None,
     ) -> None:
-        self.borders, self._distribution, self._direct = borders, distribution, options.direct
-        self._units, self._weights = units, weights
+        self.borders = borders
+        self._distribution = distribution
+        self._direct = options.direct
+        self._units = units
+        self._weights = weights
+
         self.rows, self._columns = np.zeros((2, borders, distribution.size), blocks.values.dtype)
         self.matrix = blocks.bordered(self.rows, self._columns)
         self.petsc: PetscSystem | None = None
@@ -120,7 +124,8 @@ class LinearSolver:
             stalled = error > previous / 2
             if error <= ROUNDING or stalled:
                 break
-            x, previous = x + self.petsc.solve(residual), error
+            x = x + self.petsc.solve(residual)
+            previous = error
         if error > ACCURATE:
             raise self.petsc.unsuited(f"leaves a relative residual of {error:.1g}")
         return x
