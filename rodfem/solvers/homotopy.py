@@ -14,7 +14,7 @@ class Outcome(NamedTuple):
 
 
 class Homotopy(ABC):
-    """Problems that a number runs through. It keeps the solution of the last one that it has reached.
+    """A family of problems, one for each value of a number. It keeps the solution of the last one reached.
 
     Attributes:
         name: That of its stage in the log.
@@ -32,7 +32,7 @@ class Homotopy(ABC):
 
     @abstractmethod
     def shortest(self, at: float) -> float:
-        """A path that needs no more than this has come to its end."""
+        """The bound on the step at or below which the path is stuck, and must `escape`."""
 
     def aim(self, at: float, step: float) -> float:
         return min(self.end, at + step)
@@ -51,8 +51,11 @@ def drive(homotopy: Homotopy, log: Log, at: float = 0.0, step: float = 1.0) -> N
     while not homotopy.has_arrived(at):
         log.begin(homotopy.name)
         step = homotopy.limited(at, step)
-        is_stuck = not step > homotopy.shortest(at)
-        outcome = homotopy.escape(at) if is_stuck else homotopy.attempt(at, homotopy.aim(at, step))
+        if step > homotopy.shortest(at):
+            goal = homotopy.aim(at, step)
+            outcome = homotopy.attempt(at, goal)
+        else:
+            outcome = homotopy.escape(at)
         if outcome.at != at:
             log.steps += 1
         at, step = outcome

@@ -9,7 +9,7 @@ from rodfem.linalg.compact import CompactMatrix
 from rodfem.linalg.distribution import Distribution
 from rodfem.solvers.eigen.pencil import Pencil
 
-PROBES = 3
+PROBES = 3  # the number of random loads
 
 
 class Symmetry(NamedTuple):
@@ -45,7 +45,10 @@ def probe(static: Pencil, dynamic: Pencil, distribution: Distribution, noise: fl
         assert matrix is not None
         return distribution.dot(loads, np.array([static.response(dynamic.times(matrix, x)) for x in responses]))
 
-    K, C, M = distribution.dot(loads, responses), works(dynamic.C), works(dynamic.M)
+    K = distribution.dot(loads, responses)
+    C = works(dynamic.C)
+    M = works(dynamic.M)
+
     stiffness, damping, mass = (np.abs(matrix).max() for matrix in (K, C, M))
     least_damping = noise * max(damping, np.sqrt(stiffness * mass))
     return Symmetry(

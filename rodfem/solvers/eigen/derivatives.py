@@ -30,10 +30,12 @@ def root_rates(task: Task, pencil: Pencil, x: Array, roots: Roots, count: int, f
         force_rates: `Q' v` for each root.
     """
     assert pencil.M is not None
-    system, (rows, columns) = task.system, pencil.gauges()
+    system = task.system
+    rows, columns = pencil.gauges()
     K, C, M = (system.linearised(x, a=factors).values.copy() for factors in np.eye(3))
     shifted = BlockMatrix(system.unknowns.groups, complex)
-    rates, done = np.zeros(len(roots), complex), np.zeros(len(roots), bool)
+    rates = np.zeros(len(roots), complex)
+    done = np.zeros(len(roots), bool)
     for first, root in enumerate(roots.values[:count]):
         if done[first]:
             continue
@@ -41,14 +43,18 @@ def root_rates(task: Task, pencil: Pencil, x: Array, roots: Roots, count: int, f
         vectors = roots.vectors[same]
         slopes = [pencil.times(pencil.C, vector) + 2 * root * pencil.times(pencil.M, vector) for vector in vectors]
         shifted.values[:] = K + root * C + root**2 * M
+
         with closing(task.linear_solver(shifted, len(rows) + len(same))) as solver:
-            solver.set_border(
-                slice(None), np.vstack([rows, vectors.conj() * pencil.metric]), np.vstack([columns, slopes])
-            )
+            border_rows = np.vstack([rows, vectors.conj() * pencil.metric])
+            border_columns = np.vstack([columns, slopes])
+            solver.set_border(slice(None), border_rows, border_columns)
             solver.factorise(checked=False)
-            coupling = [solver.solve(np.append(-force_rates[i], np.zeros(solver.borders)))[-len(same) :] for i in same]
+            loads = (np.append(-force_rates[i], np.zeros(solver.borders)) for i in same)
+            coupling = [solver.solve(load)[-len(same) :] for load in loads]
         if not np.isfinite(coupling).all():
             raise SolveError(f"the eigenvalue {root:.6g} is where two modes meet, and has no derivative")
+
         split = np.linalg.eigvals(coupling)
-        rates[same], done[same] = split[np.lexsort((split.real, split.imag))], True
+        rates[same] = split[np.lexsort((split.real, split.imag))]
+        done[same] = True
     return rates[:count]

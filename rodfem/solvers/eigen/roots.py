@@ -8,7 +8,10 @@ from rodfem.algebra import Array
 
 SAME_ROOT = 1e-7  # the relative distance within which two roots are one that is repeated
 GROWTH = 1e-6  # a real part below this share of its root is rounding
-SAME = 1e-6  # two searches find one root to within this share of it
+SEARCH_SCATTER = 1e-6  # two searches find one root to within this share of it
+# A root near zero has no size of its own to judge its growth by. So a share of the largest of the first roots is added.
+FLOOR_SHARE = 1e-3
+FLOOR_ROOTS = 8
 
 
 @dataclass
@@ -33,7 +36,9 @@ class Roots:
 
     @property
     def growing(self) -> Array:
-        return self.values.real > GROWTH * (np.abs(self.values) + 1e-3 * np.abs(self.values[:8]).max(initial=0))
+        sizes = np.abs(self.values)
+        floor = FLOOR_SHARE * sizes[:FLOOR_ROOTS].max(initial=0)
+        return self.values.real > GROWTH * (sizes + floor)
 
     @property
     def damping_ratios(self) -> Array:
@@ -47,17 +52,20 @@ class Roots:
         if count >= len(self):
             return self
         sizes = np.abs(self.values)
-        return self.select(sizes <= (1 + SAME) * sizes[:count].max(initial=-1))
+        return self.select(sizes <= (1 + SEARCH_SCATTER) * sizes[:count].max(initial=-1))
 
     def joined(self, other: "Roots") -> "Roots":
         """With those of another search that this one lacks. A repeated root stays repeated."""
-        unmatched, new = np.ones(len(self), bool), []
+        unmatched = np.ones(len(self), bool)
+        new = []
         for i, value in enumerate(other.values):
-            twins = np.flatnonzero(unmatched & (np.abs(self.values - value) <= SAME * abs(value)))
+            twins = np.flatnonzero(unmatched & (np.abs(self.values - value) <= SEARCH_SCATTER * abs(value)))
             if len(twins):
                 unmatched[twins[0]] = False
             else:
                 new.append(i)
-        values, vectors = np.append(self.values, other.values[new]), np.vstack([self.vectors, other.vectors[new]])
+
+        values = np.append(self.values, other.values[new])
+        vectors = np.vstack([self.vectors, other.vectors[new]])
         order = np.argsort(np.abs(values), kind="stable")
         return Roots(values[order], vectors[order], self.complete)

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.solvers.eigen.pencil import Pencil
+from rodfem.solvers.eigen.pencil import SHORT_OF_THE_CLUSTER, Pencil
 from rodfem.solvers.eigen.roots import Roots
 from rodfem.solvers.eigen.tracking import by_frequency, listed
 
 MOST_PASSED_OVER = 300  # roots that are damped too much, before the search ends with fewer than were asked for
+SPARE_ROOTS = 2  # are sought beyond the count, since some roots are not shown
+LEAST_OFFSET = 1e-3  # of the frequency: how far the centre of a search keeps from the imaginary axis
+DECAY_MARGIN = 1.5  # a search must cover modes that decay this many times faster than those that it shows
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Selection:
         if self.count is None:
             roots = pencil.roots(None)
             return roots, listed(roots, None, self._admitted(roots))
-        wanted = self.count + 2
+        wanted = self.count + SPARE_ROOTS
         while True:
             if self.near:
                 roots, shown, done = self._nearest(pencil, self.near, wanted)
@@ -43,17 +46,22 @@ class Selection:
 
     def _nearest(self, pencil: Pencil, frequency: float, wanted: int) -> tuple[Roots, Array, bool]:
         """The roots of one search, which of them to show, and whether a wider search would change nothing."""
-        # The frequency may well be that of a mode, or next to the zeros of neutral motions.
-        offset = max(1e-3 * frequency, pencil.shift - frequency)
-        # A viscous material has a cluster of overdamped roots, which no search can get past.
-        radius = 0.95 * abs(offset + pencil.limit + 1j * frequency) if pencil.limit < np.inf else np.inf
+        # The centre must not be a root, and the frequency may be that of a mode, or near the zeros of neutral motions.
+        offset = max(LEAST_OFFSET * frequency, pencil.shift - frequency)
+        radius = np.inf
+        if pencil.limit < np.inf:
+            # A viscous material has a cluster of overdamped roots, which no search can get past.
+            radius = SHORT_OF_THE_CLUSTER * abs(offset + pencil.limit + 1j * frequency)
         roots, reach = pencil.around(offset + 1j * frequency, wanted, radius)
+
         distances = np.abs(roots.values.imag - frequency)
-        shown = listed(roots, None, self._admitted(roots) & (np.abs(roots.values - 1j * frequency) < radius))
+        inside = np.abs(roots.values - 1j * frequency) < radius
+        shown = listed(roots, None, self._admitted(roots) & inside)
         nearest = shown[np.argsort(distances[shown], kind="stable")[: self.count]]
+
         # The search covers a disc. A mode of a nearer frequency would be in it, unless it decayed far faster.
         decay = np.abs(roots.values[nearest].real).max(initial=0)
-        covered = np.hypot(distances[nearest].max(initial=0), 1.5 * decay) <= reach - offset
+        covered = np.hypot(distances[nearest].max(initial=0), DECAY_MARGIN * decay) <= reach - offset
         exhausted = reach >= radius
         return roots, by_frequency(roots, nearest), exhausted or (covered and len(nearest) == self.count)
 

@@ -11,12 +11,24 @@ from rodfem.solvers.eigen.conservation import Symmetry, probe
 from rodfem.solvers.eigen.pencil import Pencil
 from rodfem.solvers.eigen.roots import GROWTH, Roots
 
-LOWEST_STATIC = 6
+LOWEST_STATIC = 6  # how many of the smallest roots of the stiffness are always found
 FEWEST_EXAMINED = 8  # modes for each plane of bending, however near the horizon is
 MOST_EXAMINED = 120  # the horizon of what is limp lies beyond any number of modes
 CROWD = 24  # of buckling shapes, each of which may be a double root; among more, single ones are not told apart
 RESOLVED = 0.02  # the estimated error of a mode with about two nodes to each half wave
 WAVE_ERROR = 1e-4  # what a mesh of our own choice may leave in the highest modes that are examined
+SPARE_ROOTS = 2  # are sought beyond those that are needed, so that a search sees past the last of them
+BUCKLES_BETWEEN_BODIES = 0.25  # half waves, beyond which a structure without mass counts as buckled
+FADING_HORIZON = 8  # a decay fades if its present fall would take it to zero within so many more thirds of the roots
+
+# The discs that are searched beyond the limit of a pencil. Each is at a frequency, and sizes are shares of that.
+FIRST_DISC = 1.6  # its frequency over the limit
+DISC_SPACING = 2.8  # the ratio of the frequencies of two neighbours
+DISC_OFFSET = 0.35  # the real part of the centre
+DISC_RADIUS = 0.6
+DISC_REACH = 1.5  # up to which a disc counts as covering the imaginary axis
+ROOTS_PER_DISC = 4
+MOST_DISCS = 8
 
 
 @dataclass
@@ -55,8 +67,10 @@ class Pencils:
     """The two eigenproblems of a system, kept from one state to the next. All methods are collective."""
 
     def __init__(self, task: Task) -> None:
-        self._system, self.scales = task.system, task.scales
-        self.dynamic, self.static = Pencil(task), Pencil(task, static=True)
+        self._system = task.system
+        self.scales = task.scales
+        self.dynamic = Pencil(task)
+        self.static = Pencil(task, static=True)
         self._fewest = FEWEST_EXAMINED * task.system.structure.planes
         self._wanted = self._fewest + 1  # as many as the last search needed
         self._deepest = 0  # the most that it took to find a growing root, which must not drop out of view again
@@ -70,21 +84,26 @@ class Pencils:
         count: How many of the smallest roots of the motion are wanted. The verdict does not depend on it.
         all_growing: Whether to seek the growing roots even where the verdict does not need them.
         """
-        system, waves = self._system, self._system.waves(x)
+        system = self._system
+        waves = system.waves(x)
         self.dynamic.linearise(x, neutral)
         lowest = self._lowest_static(x, neutral)
         symmetry = probe(self.static, self.dynamic, system.distribution, self.scales.noise)
         static = self._with_negative(lowest, x, waves)
         buckled = int((static.growing & (static.values.imag == 0)).sum())
         crowded = buckled >= 2 * CROWD or (buckled > 0 and waves.buckles > CROWD)
-        # An energy that is kept and positive bounds all motion. One that is not needs gyroscopic forces to do so.
-        settled = symmetry.symmetric and symmetry.lossless and not (buckled and symmetry.gyroscopic)
+
+        # If the energy is kept, a positive stiffness bounds all motion, and a negative one is unstable unless
+        # gyroscopic forces hold it. Only the other cases need a search for growing roots.
+        conservative = symmetry.symmetric and symmetry.lossless
+        settled = conservative and not (buckled and symmetry.gyroscopic)
         searched = not (settled or crowded) or (all_growing and buckled > 0)
         dynamic = examined = Roots.none(system.unknowns.size)
         if searched:
             dynamic, examined = self._search(count, waves.horizon, buckled, all_growing)
         elif count:
             dynamic = self.dynamic.roots(count).lowest(count + 1)
+
         growing, errors = self._surely_growing(examined)
         oscillating = int((growing.values.imag > 0).sum())
         divergent = max(len(growing) - oscillating, self._divergent(buckled, symmetry, waves))
@@ -103,12 +122,16 @@ class Pencils:
     def _with_negative(self, lowest: Roots, x: Array, waves: Waves) -> Roots:
         """A stiff mode races through zero, and is then far beyond the smallest roots. So all sizes are searched."""
         scales = self.scales
-        top = self._system.structure.stiffest_buckle(scales, scales.force * max(1, scales.sizes(x)[1]))
+        force = scales.force * max(1, scales.sizes(x)[1])
+        top = self._system.structure.stiffest_buckle(scales, force)
         crowded = waves.buckles > CROWD
         roots = self.static.with_divergent(lowest, top, 1 if crowded else 2 * CROWD)
-        kept = roots.growing | (np.arange(len(roots)) < len(roots.lowest(LOWEST_STATIC)))
+
+        among_lowest = np.arange(len(roots)) < len(roots.lowest(LOWEST_STATIC))
+        kept = roots.growing | among_lowest
         if roots.growing.any() and not crowded:
-            kept[roots.growing] = self._total(self.static.errors(roots.select(roots.growing))) < RESOLVED
+            errors = self.static.errors(roots.select(roots.growing))
+            kept[roots.growing] = self._total(errors) < RESOLVED
         return roots.select(kept)
 
     def _divergent(self, buckled: int, symmetry: Symmetry, waves: Waves) -> int:
@@ -117,28 +140,36 @@ class Pencils:
         massless = not system.structure.mass
         if not symmetry.gyroscopic and (symmetry.symmetric or massless):
             return buckled
-        if massless and waves.buckles > 0.25:  # it buckles between its bodies, whatever those do
+        if massless and waves.buckles > BUCKLES_BETWEEN_BODIES:  # it buckles between its bodies, whatever those do
             return buckled
-        # Other forces can hold an even number, but not an odd one. That rule is one of virtual works.
+        # Other forces can hold an even number of buckled shapes, but not an odd one. That is only known where the
+        # equations are virtual works.
         return buckled % 2 if system.variational else 0
 
     def _search(self, count: int, horizon: float, buckled: int, all_growing: bool) -> tuple[Roots, Roots]:
         """The smallest roots of the motion, and those of them that could grow."""
-        pencil, wanted = self.dynamic, max(count, self._wanted)
+        pencil = self.dynamic
+        wanted = max(count, self._wanted)
         while True:
             roots = pencil.roots(wanted)
             exhausted = roots.complete or len(roots) < wanted
-            roots = roots if exhausted else roots.lowest(wanted)
+            if not exhausted:
+                roots = roots.lowest(wanted)
             needed = self._needed(roots, horizon, buckled, all_growing)
             if exhausted or needed < len(roots):
                 break
-            wanted = min(max(needed + 2, 2 * wanted * (needed == len(roots))), MOST_EXAMINED + 2)
+
+            more = needed + SPARE_ROOTS
+            if needed == len(roots):  # these roots do not show how many more are needed
+                more = max(more, 2 * wanted)
+            wanted = min(more, MOST_EXAMINED + SPARE_ROOTS)
             if wanted <= len(roots):
                 break
-        self._wanted = needed + 2
+        self._wanted = needed + SPARE_ROOTS
+
         examined = roots.lowest(needed)
         if examined.growing.any():
-            self._deepest = max(self._deepest, int(examined.growing.argmax()) + 2)
+            self._deepest = max(self._deepest, int(examined.growing.argmax()) + SPARE_ROOTS)
         if pencil.limit < horizon and len(examined) == len(roots):
             examined = self._beyond_the_limit(examined, horizon)
         if buckled or pencil.limit < horizon:
@@ -147,14 +178,17 @@ class Pencils:
 
     def _needed(self, roots: Roots, horizon: float, buckled: int, all_growing: bool) -> int:
         """How many roots to examine, as far as these show."""
-        sizes, growing = np.abs(roots.values), np.flatnonzero(roots.growing)
-        # A foundation lifts all frequencies alike, and so the horizon with them.
-        within = int((sizes <= np.hypot(horizon, sizes[:1].sum())).sum())
+        sizes = np.abs(roots.values)
+        growing = np.flatnonzero(roots.growing)
+        lowest = sizes[0] if len(sizes) else 0.0
+        # A foundation lifts all frequencies alike, so the horizon rises with the lowest one.
+        within = int((sizes <= np.hypot(horizon, lowest)).sum())
         needed = max(within, self._fewest + 2 * buckled, self._deepest)
         if all_growing:
             for place in growing:  # where one grows, its neighbours may
                 if place < needed:
                     needed = max(needed, place + 1 + self._fewest)
+
         # A follower load along the structure can feed all modes from some number on. The damping then fades towards it.
         while needed < min(len(roots), 2 * CROWD) and not (growing < needed).any() and _fades(roots.values[:needed]):
             needed += self._fewest // 2
@@ -163,14 +197,15 @@ class Pencils:
 
     def _beyond_the_limit(self, roots: Roots, horizon: float) -> Roots:
         """Discs along the imaginary axis, which keep clear of the overdamped roots of a viscous material."""
-        frequency = 1.6 * self.dynamic.limit
-        for _ in range(8):
-            center, radius = (0.35 + 1j) * frequency, 0.6 * frequency
-            found = self.dynamic.around(center, 4, radius)[0]
+        frequency = FIRST_DISC * self.dynamic.limit
+        for _ in range(MOST_DISCS):
+            center = (DISC_OFFSET + 1j) * frequency
+            radius = DISC_RADIUS * frequency
+            found = self.dynamic.around(center, ROOTS_PER_DISC, radius)[0]
             roots = roots.joined(found.select(np.abs(found.values - center) < radius))
-            if 1.5 * frequency > horizon:
+            if DISC_REACH * frequency > horizon:
                 break
-            frequency *= 2.8
+            frequency *= DISC_SPACING
         return roots
 
     def _surely_growing(self, roots: Roots) -> tuple[Roots, Array]:
@@ -186,4 +221,5 @@ class Pencils:
 def _fades(values: Array) -> bool:
     """Whether the least decay still falls by a ninth, from the middle third of these roots to the last."""
     _, middle, last = (part.real.max() for part in np.array_split(values, 3))
-    return bool(last - middle > GROWTH * abs(values[-1]) and last + 8 * (last - middle) > 0)
+    rise = last - middle
+    return bool(rise > GROWTH * abs(values[-1]) and last + FADING_HORIZON * rise > 0)

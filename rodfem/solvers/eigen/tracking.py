@@ -6,13 +6,22 @@ from rodfem.algebra import Array
 from rodfem.linalg.distribution import Distribution
 from rodfem.solvers.eigen.roots import Roots
 
+MIRROR_DISTANCE = 1e-6  # the relative distance within which a root is the negative of another
+GROWING_BONUS = 1e-3  # in the score of a match: of two roots that part with one shape, the growing one carries it on
+LEAST_LIKENESS = 0.01  # of two shapes, from 0 to 1; with less, a mode has no successor
+
 
 def listed(roots: Roots, count: int | None, admitted: Array | bool = True) -> Array:
     """Which roots a user is shown, in the order of their frequencies: the fastest divergent ones, then the smallest."""
-    values, divergent = roots.values, roots.growing & (roots.values.imag == 0)
+    values = roots.values
+    divergent = roots.growing & (values.imag == 0)
     # Without damping, a divergent mode has the roots ±λ. It is listed once.
-    mirrored = (np.abs(np.add.outer(values, values[divergent])) < 1e-6 * np.abs(values)[:, None]).any(axis=1)
-    chosen = np.append(np.flatnonzero(divergent & admitted)[::-1], np.flatnonzero(~divergent & ~mirrored & admitted))
+    sums = np.add.outer(values, values[divergent])
+    mirrored = (np.abs(sums) < MIRROR_DISTANCE * np.abs(values)[:, None]).any(axis=1)
+
+    fastest_first = np.flatnonzero(divergent & admitted)[::-1]
+    others = np.flatnonzero(~divergent & ~mirrored & admitted)
+    chosen = np.append(fastest_first, others)
     return by_frequency(roots, chosen[:count])
 
 
@@ -29,12 +38,14 @@ def match(before: Roots, after: Roots, metric: Array, distribution: Distribution
     likeness /= distribution.dot(np.abs(before.vectors) ** 2, metric)[:, None]
     scale = np.abs(before.values).max(initial=0) or 1
     distance = np.abs(np.subtract.outer(before.values, after.values)) / scale
-    # Of two roots that part with one shape, the growing one carries the mode on.
-    score = likeness - distance + 1e-3 * after.growing
+    score = likeness - distance + GROWING_BONUS * after.growing
+
     rows, columns = linear_sum_assignment(score, maximize=True)
-    successors, alike = np.full(len(before.values), -1), np.zeros(len(before.values))
-    successors[rows], alike[rows] = columns, likeness[rows, columns]
-    return np.where(alike > 0.01, successors, -1), alike
+    successors = np.full(len(before.values), -1)
+    successors[rows] = columns
+    alike = np.zeros(len(before.values))
+    alike[rows] = likeness[rows, columns]
+    return np.where(alike > LEAST_LIKENESS, successors, -1), alike
 
 
 class Tracks:
@@ -49,7 +60,8 @@ class Tracks:
 
     def extend(self, roots: Roots, successors: Array) -> None:
         self.renumber(successors)
-        self.rows.append(np.append(roots.values, complex(np.nan, np.nan))[self.places])
+        values = np.append(roots.values, complex(np.nan, np.nan))  # a lost mode has the place -1, and reads this NaN
+        self.rows.append(values[self.places])
 
     @property
     def needed(self) -> int:

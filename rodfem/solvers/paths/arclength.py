@@ -10,7 +10,8 @@ from rodfem.solvers.nonlinear.controls import corrector
 from rodfem.solvers.nonlinear.gauged import Gauged
 from rodfem.solvers.paths.varied import Varied
 
-TOLERANCE = 1e-11
+TOLERANCE = 1e-11  # of Newton's method, for every point of a branch
+SPAN_OVER_SIZE = 20  # the longest span, over the parameter's size, so that a far goal does not make the steps long
 
 
 @dataclass
@@ -29,9 +30,13 @@ class Branch:
     """
 
     def __init__(self, task: Task, varied: Varied, x: Array) -> None:
-        self._system, self.scales, self.chart, self.varied = task.system, task.scales, task.chart, varied
+        self._system = task.system
+        self.scales = task.scales
+        self.chart = task.chart
+        self.varied = varied
         self.gauged = Gauged(task, x, varied)
-        self.span, self.metric = 1.0, task.symmetries.metric
+        self.span = 1.0
+        self.metric = task.symmetries.metric
         self.along_parameter = np.append(np.zeros_like(x), 1.0)
 
     def dot(self, a: Array, b: Array) -> float:
@@ -43,7 +48,7 @@ class Branch:
 
     def measure_at(self, point: Point) -> float:
         """Take a span that suits this point, however far the goal is. Lengths grow by the factor returned."""
-        self.span = min(1.0, 20 * self.varied.size(point.z[-1]))
+        self.span = min(1.0, SPAN_OVER_SIZE * self.varied.size(point.z[-1]))
         factor = self.dot(point.tangent, point.tangent) ** 0.5
         point.tangent = point.tangent / factor
         return factor
@@ -53,11 +58,11 @@ class Branch:
 
     def point(self, guess: Array, normal: Array, reach: float, noise: float = 0.0) -> Point | None:
         """Where the curve meets the hyperplane through a guess, if that is near. Its tangent is along the normal."""
-        newton, guess = self.gauged.newton, self.chart.normalise(guess.copy())
+        newton = self.gauged.newton
+        guess = self.chart.normalise(guess.copy())
         newton.confine(np.append(normal[:-1] * self.metric, normal[-1] / self.span**2), guess)
-        z = newton.solve(
-            self._system.residual, 1.0, guess, corrector(self._system, self.scales, reach, TOLERANCE, noise)
-        )
+        control = corrector(self._system, self.scales, reach, TOLERANCE, noise)
+        z = newton.solve(self._system.residual, 1.0, guess, control)
         if z is None:
             return None
         tangent = newton.solve_linear(self.along_parameter)
@@ -65,7 +70,9 @@ class Branch:
 
     def between(self, a: Point, b: Point, fraction: float) -> Array:
         """On the cubic through two points."""
-        t, length, chart = fraction, self.distance(a.z, b.z), self.chart
+        chart = self.chart
+        t = fraction
+        length = self.distance(a.z, b.z)
         start, end = (chart.to_local(point.z) for point in (a, b))
         leaving, arriving = (chart.local_changes(point.tangent, point.z) for point in (a, b))
         bow = length * t * (1 - t) * ((1 - t) * leaving - t * arriving)

@@ -18,19 +18,41 @@ from rodfem.solvers.paths.events import Found, Step
 from rodfem.solvers.paths.pace import largest_change, many_cross, typical_change, window_reach
 from rodfem.solvers.paths.varied import Varied
 
-LONGEST_STEP, SHORTEST_STEP = 0.05, 1e-11
+# Steps are lengths along the branch, as `Branch` measures them.
+LONGEST_STEP = 0.05
+SHORTEST_STEP = 1e-11
 FIRST_STEP = LONGEST_STEP / 8
 TINY_STEP = 1e-5  # of the size of the parameter: whatever happens in such a step, happens at once
 LARGEST_MOTION = 0.3  # in a step, in radians or over the length
 LARGEST_CORRECTION = 0.3  # of the step; a larger one may be to another branch
 LARGEST_TURN = 0.4  # of the tangent in a step; half of it is aimed at
-LARGEST_CHANGE, USUAL_CHANGE = 0.3, 0.12  # of the smallest roots in a step
+LARGEST_CHANGE = 0.3  # of the smallest roots in a step
+USUAL_CHANGE = 0.12  # the change of those that is aimed at
+USUAL_SINGLE_CHANGE = 0.1  # the same for the one of the very lowest roots that changes the most
 OF_THE_WAY = 0.2  # a step of this share of the way so far is short, however fast the roots change
-MOST_STEPS, FEWEST_ROOTS, MOST_ROOTS = 2000, 8, 48
+OF_THE_WAY_SLACK = 1.5  # a step that is up to so many times longer than that is still accepted
+SHRINKING = 3  # of the step, after a refusal
+LEAST_STEP_FACTOR = 0.5  # the most that the typical change of the roots shortens the step after a success
+WINDOW_SHRINKING = 100  # the most that the approach to a narrow window shortens a step
+LAST_STRETCH = 1.2  # a step may grow by this factor to reach the goal, so that no sliver is left
+START_REACH = 0.1  # the largest correction of the state to start from
+# A step leaps if it multiplies the number of half waves that could buckle by more than a factor, and adds some more.
+LEAP_FACTOR = 1.5
+LEAP_WAVES = 2
+TINY = 1e-9  # guards against division by zero
+
+MOST_STEPS = 2000
+FEWEST_ROOTS = 8  # that are found at each point, since they also set the length of the steps
+MOST_ROOTS = 48  # that are found to keep the tracked modes in view
+SPARE_ROOTS = 2  # are found beyond the tracked ones, so that those can cross others
 FARTHEST_BACK = 4  # times the way from the start to the goal
 RESCALED = 10  # the change of the forces after which the solvers take new scales
 LEAVING = 0.02 / 4.0 ** np.arange(7)  # the distances at which a buckled branch is sought
 SAME_EVENT = 1e-4  # of the size of the parameter: within it, a root that has crossed may not count as growing yet
+SHAPE_CUTOFF = 1e-10  # of the largest singular value, in the fit of the buckling shapes to a side
+LEAST_SIDEWAYS = 1e-6  # a fitted shape that is smaller does not move towards that side
+LEAVING_DIVISOR = 4  # on leaving, the parameter may change by the longest step, or the way that is left, over this
+NO_WAY_ON = "the branch cannot be followed"
 
 
 class TooCoarse(Exception):
@@ -72,11 +94,22 @@ class Continuation[Snapshot](Homotopy):
         count: int,
         adaptive: bool,
     ) -> None:
-        self._task, self._system, self._varied, self._goal = task, task.system, varied, goal
-        self._snapshot, self._adaptive, self._x = snapshot, adaptive, x
-        self._tracked, self._count = count, max(count + 2, FEWEST_ROOTS)  # they also set the length of the steps
-        self._solvers, self._travelled, self._stopped = ExitStack(), 0.0, False
-        self.states, self.values = [first], [varied.start]
+        self._task = task
+        self._system = task.system
+        self._varied = varied
+        self._x = x
+        self._goal = goal
+        self._snapshot = snapshot
+        self._adaptive = adaptive
+
+        self._count = max(count + SPARE_ROOTS, FEWEST_ROOTS)
+        self._tracked = count
+        self._solvers = ExitStack()
+        self._travelled = 0.0
+        self._stopped = False
+
+        self.states = [first]
+        self.values = [varied.start]
         self.crossings: list[Crossing[Snapshot]] = []
 
     def close(self) -> None:
@@ -85,13 +118,14 @@ class Continuation[Snapshot](Homotopy):
     def start(self) -> None:
         self._take_scales(self._task.scales, self._x)
         self._task.log.begin(self.name)
-        point = self._branch.point(np.append(self._x, 0.0), self._branch.along_parameter, 0.1)
+        point = self._branch.point(np.append(self._x, 0.0), self._branch.along_parameter, START_REACH)
         if point is None:
             raise SolveError("follow cannot start at a fold or a bifurcation: start from a state before it")
         self._point = point
         self._first = self._spectrum = self._examine(point)
         self._check_mesh(self._spectrum)
-        self.tracks, self.stable = Tracks(self._spectrum.dynamic, self._tracked), [not self._spectrum.instabilities]
+        self.tracks = Tracks(self._spectrum.dynamic, self._tracked)
+        self.stable = [not self._spectrum.instabilities]
 
     def run(self, stop: str | None, side: Array | None, report: Callable[[float], object]) -> None:
         """Args:
@@ -99,8 +133,10 @@ class Continuation[Snapshot](Homotopy):
         side: A motion towards which to leave at the first divergence, or zeros for any side.
         report: Is told the part of the way that is done.
         """
-        self._stop, self._side, self._report = stop, side, report
-        self._obstacle = "the branch cannot be followed"
+        self._stop = stop
+        self._side = side
+        self._report = report
+        self._hindrance = NO_WAY_ON
         drive(self, self._task.log, step=FIRST_STEP)
 
     def has_arrived(self, at: float) -> bool:
@@ -119,23 +155,25 @@ class Continuation[Snapshot](Homotopy):
         return at + step
 
     def escape(self, at: float) -> Outcome:
-        raise SolveError(self._obstacle)
+        raise SolveError(self._hindrance)
 
     def attempt(self, at: float, goal: float) -> Outcome:
         point, length = self._step(self._length)
         judged = self._judge(point, length) if point else None
         if point is None or judged is None:
-            return Outcome(at, length / 3)
+            return Outcome(at, length / SHRINKING)
+
         spectrum, comfortable = judged
         self._travelled += length
-        self._obstacle = "the branch cannot be followed"
+        self._hindrance = NO_WAY_ON
         self._check_mesh(spectrum)
         if self._pass_events(point, spectrum):
             reach = window_reach(self._pencils, self._spectrum, spectrum)
-            length = min(comfortable, max(comfortable / 100, length * reach))
+            length = min(comfortable, max(comfortable / WINDOW_SHRINKING, length * reach))
             self._accept(point, spectrum)
         else:
             length = FIRST_STEP
+
         factor = self._branch.measure_at(self._point)
         self._travelled *= factor
         return Outcome(goal, min(LONGEST_STEP, factor * length))
@@ -143,21 +181,28 @@ class Continuation[Snapshot](Homotopy):
     def _step(self, length: float) -> tuple[Point | None, float]:
         """The point about so far ahead, or the one at the goal if that is near; and how far it is."""
         branch, z, tangent = self._branch, self._point.z, self._point.tangent
-        is_last = z[-1] + 1.2 * length * tangent[-1] >= self._goal
+        is_last = z[-1] + LAST_STRETCH * length * tangent[-1] >= self._goal
         if is_last:
             length = (self._goal - z[-1]) / tangent[-1]
-        guess, normal = branch.chart.moved(z, length * tangent), tangent
+        guess = branch.chart.moved(z, length * tangent)
+        normal = tangent
         if is_last:
-            guess[-1], normal = self._goal, branch.along_parameter
+            guess[-1] = self._goal
+            normal = branch.along_parameter
+
         reach = LARGEST_CORRECTION * max(branch.scales.sizes(guess[:-1] - z[:-1])[0], length)
         try:
             if point := branch.point(guess, normal, reach):
                 self._system.check_steady()
         except InputError as error:  # a step may overshoot into values that have no meaning
-            point, self._obstacle = None, str(error)
+            point = None
+            self._hindrance = str(error)
+
         if point and is_last:
             point.z[-1] = self._goal
-        return (point if point and point.z[-1] <= self._goal else None), length
+        if point and point.z[-1] <= self._goal:
+            return point, length
+        return None, length
 
     def _judge(self, point: Point, length: float) -> tuple[Spectrum, float] | None:
         """The spectrum after a step and the length that suits the next one, or None if this one is too long."""
@@ -165,25 +210,34 @@ class Continuation[Snapshot](Homotopy):
         tiny = length < TINY_STEP * self._branch.size(point.z)
         if not turn < LARGEST_TURN or (not tiny and self._leaps(point)):
             return None
+
         spectrum = self._examine(point)
-        change, strict = typical_change(self._first, self._spectrum, spectrum), largest_change(self._spectrum, spectrum)
+        change = typical_change(self._first, self._spectrum, spectrum)
+        single_change = largest_change(self._spectrum, spectrum)
         # The way so far is a measure of the steps too, and unlike the goal it cannot be far too long.
         measured = OF_THE_WAY * self._travelled
-        gentle = change < LARGEST_CHANGE and (strict < LARGEST_CHANGE or length < 1.5 * measured)
+        short = length < OF_THE_WAY_SLACK * measured
+        gentle = change < LARGEST_CHANGE and (single_change < LARGEST_CHANGE or short)
         if not tiny and (not gentle or many_cross(self._spectrum, spectrum)):
             return None
-        growth = min(LARGEST_TURN / 2 / (turn + 1e-9), max(USUAL_CHANGE / (change + 1e-9), 0.5))
-        longest = min(LONGEST_STEP, max(measured, 0.1 * length / (strict + 1e-9)))
+
+        growth_by_turn = LARGEST_TURN / 2 / (turn + TINY)
+        growth_by_roots = max(USUAL_CHANGE / (change + TINY), LEAST_STEP_FACTOR)
+        growth = min(growth_by_turn, growth_by_roots)
+        length_by_single_root = USUAL_SINGLE_CHANGE * length / (single_change + TINY)
+        longest = min(LONGEST_STEP, max(measured, length_by_single_root))
         return spectrum, min(longest, length * growth)
 
     def _pass_events(self, point: Point, spectrum: Spectrum) -> bool:
         """Record those on the way to a point. False if one of them ends the path, or leads off the branch."""
         stable = self.stable[-1]
-        for found in Step(self._branch, self._pencils, [(self._point, self._spectrum), (point, spectrum)]).events():
+        step = Step(self._branch, self._pencils, [(self._point, self._spectrum), (point, spectrum)])
+        for found in step.events():
             if self._completes_the_last(found):
                 self._set_last_verdict(found.stable)
                 stable = found.stable
                 continue
+
             state = self._state(found.z)
             self.crossings.append(Crossing(found, state, len(self.states) - 1))
             side = self._side if found.kind == "divergence" else None
@@ -211,7 +265,8 @@ class Continuation[Snapshot](Homotopy):
         self.stable[last.after + 1 :] = [stable] * (len(self.stable) - last.after - 1)
 
     def _switch(self, found: Found, side: Array) -> None:
-        point, self._side = self._leave(found, side), None
+        point = self._leave(found, side)
+        self._side = None
         self._accept(point, self._examine(point))
         self.crossings[-1] = replace(self.crossings[-1], found=replace(found, stable=self.stable[-1]))
 
@@ -219,7 +274,7 @@ class Continuation[Snapshot](Homotopy):
         """Whether the step lets many more shapes buckle, or many fewer, which the smallest roots need not show."""
         self._varied.set(point.z[-1])
         fewer, more = sorted((self._spectrum.waves.buckles, self._system.waves(point.z[:-1]).buckles))
-        return fewer <= CROWD and more > 1.5 * fewer + 2
+        return fewer <= CROWD and more > LEAP_FACTOR * fewer + LEAP_WAVES
 
     def _examine(self, point: Point) -> Spectrum:
         self._varied.set(point.z[-1])
@@ -239,10 +294,14 @@ class Continuation[Snapshot](Homotopy):
         self.states.append(self._state(point.z) if state is None else state)
         self.values.append(self._varied.value(point.z[-1]))
         self.stable.append(not spectrum.instabilities if stable is None else stable)
-        self._point, self._spectrum = point, spectrum
-        self._count = max(self._count, min(self.tracks.needed + 2, MOST_ROOTS))
+
+        self._point = point
+        self._spectrum = spectrum
+        self._count = max(self._count, min(self.tracks.needed + SPARE_ROOTS, MOST_ROOTS))
         self._varied.set(point.z[-1])
-        regauged, rescaled = self._branch.gauged.regauge(point.z[:-1]), self._rescale(point.z[:-1])
+
+        regauged = self._branch.gauged.regauge(point.z[:-1])
+        rescaled = self._rescale(point.z[:-1])
         if regauged or rescaled:
             self._spectrum = self._examine(point)
             self.tracks.renumber(self._pencils.dynamic.successors(spectrum.dynamic, self._spectrum.dynamic))
@@ -271,21 +330,29 @@ class Continuation[Snapshot](Homotopy):
         self._varied.set(z[-1])
         return self._snapshot(self._branch.chart.normalise(z[:-1].copy()))
 
-    def _leave(self, found: Found, side: Array) -> Point:
-        """A first point on the branch that crosses this one."""
+    def _buckling_mode(self, found: Found, side: Array) -> Array:
+        """The unit motion along which to leave: the one nearest to `side`, or any if that is zero."""
         assert found.shapes is not None
         branch, dot = self._branch, self._system.distribution.dot
-        shape, is_chosen = found.shapes[0], dot(side, side) > 0
+        shape = found.shapes[0]
+        is_chosen = dot(side, side) > 0
         if is_chosen:
             weighted = found.shapes * branch.metric
-            shape = np.linalg.lstsq(dot(weighted, found.shapes), dot(weighted, side), rcond=1e-10)[0] @ found.shapes
+            amounts = np.linalg.lstsq(dot(weighted, found.shapes), dot(weighted, side), rcond=SHAPE_CUTOFF)[0]
+            shape = amounts @ found.shapes
+
         mode = np.append(shape, 0)
         size = branch.dot(mode, mode) ** 0.5
-        if is_chosen and size * branch.scales.length < 1e-6:
+        if is_chosen and size * branch.scales.length < LEAST_SIDEWAYS:
             name = self._system.structure.name
             raise InputError(f"the buckling mode does not move the {name} towards that side: use switch=True")
-        mode /= size
-        room = min(LONGEST_STEP * branch.span, self._goal - found.z[-1]) / 4
+        return mode / size
+
+    def _leave(self, found: Found, side: Array) -> Point:
+        """A first point on the branch that crosses this one."""
+        branch = self._branch
+        mode = self._buckling_mode(found, side)
+        room = min(LONGEST_STEP * branch.span, self._goal - found.z[-1]) / LEAVING_DIVISOR
         for size in LEAVING:
             guess = found.z + size * mode
             self._varied.set(guess[-1])

@@ -13,9 +13,25 @@ from rodfem.solvers.eigen.roots import Roots
 from rodfem.solvers.eigen.spectrum import Pencils, Spectrum
 from rodfem.solvers.paths.arclength import Branch, Point
 
-# Points keep away from a singular one, which is interpolated between two: by this share of a step, and
-# by this share of the parameter's size at least.
-BESIDE, LEAST_BESIDE = 5e-4, 1e-6
+# A singular point is never solved for. It is interpolated between two points that keep this far away from it:
+BESIDE = 5e-4  # as a share of the step,
+LEAST_BESIDE = 1e-6  # but at least this share of the parameter's size,
+MOST_BESIDE = 0.2  # and at most this share of the step
+INNER_REACH = 0.1  # the largest correction of a point that is interpolated within a step
+CRITICAL_NOISE = 1e-6  # so near a singular point, rounding drives the critical mode more than usual
+
+CROSSING_TOLERANCE = 1e-3  # of the place where a static root is zero, over the way between those two points
+ZERO_SLACK = 1e-6  # what that root may keep besides, over the larger of its sizes at the two points
+VANISHING_TOGETHER = 0.01  # roots this near to it, over the smaller of those sizes, vanish with it
+
+FLUTTER_INTERVAL = 1 / 100  # of the step; a longer part is halved before flutter is sought in it
+SAME_MODE = 0.2  # the relative distance within which a root on the stable side is the critical one
+MIRROR_DISTANCE = 1e-2  # of its growth rate: how near to its mirror image a root lies after two frequencies met
+MOST_WIDENINGS = 8  # of an interval that does not hold the onset of flutter
+
+MOST_ZERO_ATTEMPTS = 60
+NARROW_BRACKET = 2.5  # times the distance kept from a zero: a bracket of this width ends the search
+BISECTION_PERIOD = 3  # one attempt in so many halves the bracket, since secants alone can stall
 
 
 @dataclass
@@ -37,11 +53,14 @@ class Step:
     """
 
     def __init__(self, branch: Branch, pencils: Pencils, ends: list[tuple[Point, Spectrum]]) -> None:
-        self._branch, self._pencils = branch, pencils
+        self._branch = branch
+        self._pencils = pencils
         self._ends = dict(zip((0.0, 1.0), ends, strict=True))
         self._chord = ends[1][0].z - ends[0][0].z
         least = LEAST_BESIDE * branch.size(ends[1][0].z)
-        self._beside = min(0.2, max(BESIDE, least / branch.dot(self._chord, self._chord) ** 0.5))
+        length = branch.dot(self._chord, self._chord) ** 0.5
+        self._beside = min(MOST_BESIDE, max(BESIDE, least / length))
+
         self._crowded = any(spectrum.crowded for _, spectrum in ends)
         self._points = {end: point for end, (point, _) in self._ends.items()}
         self._spectra = {end: spectrum for end, (_, spectrum) in self._ends.items()}
@@ -49,11 +68,13 @@ class Step:
 
     def events(self) -> list[Found]:
         """In their order. The verdict changes only at one of them."""
-        found, start = [], 0.0
+        found = []
+        start = 0.0
         for before, after, event in self._singular_points():
             found += [*self._changes(start, before), event]
             start = after
         found += self._changes(start, 1.0)
+
         rates = [self._point(end).tangent[-1] for end in (0.0, 1.0)]
         if rates[0] * rates[1] < 0 and not any(event.kind == "fold" for event in found):
             # A buckled branch turns back where it meets the symmetric one, and no root changes its sign there.
@@ -65,8 +86,8 @@ class Step:
 
     def _point(self, fraction: float) -> Point:
         if fraction not in self._points:
-            # So near a singular point, rounding drives the critical mode more than usual.
-            point = self._branch.point(self._interpolated(0.0, 1.0, fraction), self._chord, 0.1, noise=1e-6)
+            guess = self._interpolated(0.0, 1.0, fraction)
+            point = self._branch.point(guess, self._chord, INNER_REACH, noise=CRITICAL_NOISE)
             if point is None:
                 raise SolveError("the state next to a critical point did not converge")
             self._points[fraction] = point
@@ -98,14 +119,17 @@ class Step:
 
         def positive(fraction: float) -> int:
             values = self._static(fraction).values
-            return int((values.real > 0) @ (1 + (values.imag > 0)))
+            copies = np.where(values.imag > 0, 2, 1)  # a complex root stands for its conjugate too
+            return int(copies[values.real > 0].sum())
 
         first, last = positive(0.0), positive(1.0)
         if self._crowded:  # then only the first root to grow can be told from the others
             first, last = min(first, 1), min(last, 1)
+        crossing_ranks = range(first, last) if last > first else reversed(range(last, first))
+
         points: list[tuple[float, float, Found]] = []
         start = 0.0
-        for rank in range(first, last) if last > first else reversed(range(last, first)):
+        for rank in crossing_ranks:
 
             def level(fraction: float, rank: int = rank) -> float:
                 return _ranked(self._static(fraction), rank).real
@@ -133,20 +157,25 @@ class Step:
             return _ranked(static(fraction), rank).real
 
         # A root that races through zero is the critical one for only a part of even this short way.
-        fraction = brentq(level, before, after, xtol=1e-3 * (after - before))
+        fraction = brentq(level, before, after, xtol=CROSSING_TOLERANCE * (after - before))
         least, most = sorted((abs(level(before)), abs(level(after))))
         critical = _ranked(static(fraction), rank)
-        if critical.imag or abs(critical) > least / 2 + 1e-6 * most:
+        if critical.imag or abs(critical) > least / 2 + ZERO_SLACK * most:
             return None
+
         z = self._interpolated(before, after, fraction)
         roots = self._pencils.stiffness(*self._at(z))
         distances = np.abs(roots.values - critical)
-        vanishing = roots.select(distances <= distances.min() + 0.01 * least)
-        shapes, errors = self._pencils.static.completed(vanishing).real, self._pencils.static.errors(vanishing)
+        vanishing = roots.select(distances <= distances.min() + VANISHING_TOGETHER * least)
+        shapes = self._pencils.static.completed(vanishing).real
+        errors = self._pencils.static.errors(vanishing)
+
         if self._point(before).tangent[-1] * self._point(after).tangent[-1] < 0:
             kind = "fold"
+        elif self._unstable(after) < self._unstable(before):
+            kind = "restabilisation"
         else:
-            kind = "restabilisation" if self._unstable(after) < self._unstable(before) else "divergence"
+            kind = "divergence"
         return Found(kind, fraction, z, 0.0, not self._unstable(after), shapes, errors.max(axis=0))
 
     def _changes(self, start: float, end: float) -> list[Found]:
@@ -155,12 +184,15 @@ class Step:
         turns = bool(change) and not (self._unstable(start) and self._unstable(end))
         if not turns and (not change or self._crowded or not self._any_crosses(start, end)):
             return []
-        if end - start > 1 / 100:
-            return self._changes(start, (start + end) / 2) + self._changes((start + end) / 2, end)
-        event = self._flutter(start, end, change)
-        if event or not turns:
-            return [event] if event else []
-        return [self._turn(start, end)]
+        if end - start > FLUTTER_INTERVAL:
+            middle = (start + end) / 2
+            return self._changes(start, middle) + self._changes(middle, end)
+
+        if event := self._flutter(start, end, change):
+            return [event]
+        if turns:
+            return [self._turn(start, end)]
+        return []
 
     def _any_crosses(self, start: float, end: float) -> bool:
         """False if growing roots have only come into view, or left it."""
@@ -176,38 +208,55 @@ class Step:
         was_unstable = self._unstable(start) > 0
         while end - start > self._beside:
             middle = (start + end) / 2
-            start, end = (middle, end) if (self._unstable(middle) > 0) == was_unstable else (start, middle)
+            if (self._unstable(middle) > 0) == was_unstable:
+                start = middle
+            else:
+                end = middle
+
         growing = self._spectrum(start if was_unstable else end).growing
         frequency = float(growing.values[0].imag) if growing else 0.0
-        kind = "restabilisation" if was_unstable else "flutter" if frequency else "divergence"
+        if was_unstable:
+            kind = "restabilisation"
+        elif frequency:
+            kind = "flutter"
+        else:
+            kind = "divergence"
+
         middle = (start + end) / 2
         return Found(kind, middle, self._interpolated(start, end, middle), frequency, was_unstable)
 
     def _flutter(self, start: float, end: float, change: int) -> Found | None:
+        """Where an oscillating root starts or stops to grow, if one does. `change` is that of the number that grow."""
         unstable, stable = (end, start) if change > 0 else (start, end)
         growing = self._spectrum(unstable).growing
         oscillating = np.flatnonzero(growing.values.imag > 0)
         if not len(oscillating) or not self._spectrum(stable).examined:
             return None
         slowest = oscillating[growing.damping_ratios[oscillating].argmax()]
-        critical, multiplicity = growing.values[slowest], max(1, abs(change) // 2)
+        critical = growing.values[slowest]
+        multiplicity = max(1, abs(change) // 2)
 
         def cluster(fraction: float, size: int) -> Array:
             values = self._spectrum(fraction).dynamic.values
             return values[np.argsort(np.abs(values - critical))[:size]]
 
-        if np.abs(cluster(stable, 1) - critical).item() > 0.2 * abs(critical):
+        if np.abs(cluster(stable, 1) - critical).item() > SAME_MODE * abs(critical):
             return None  # a growing root has only come into view
+
         # Without damping two frequencies meet, and the square of their difference is what passes through zero.
-        collision = np.abs(cluster(unstable, 2 * multiplicity) + critical.conjugate()).min() < 1e-2 * critical.real
+        from_mirror_image = np.abs(cluster(unstable, 2 * multiplicity) + critical.conjugate())
+        collision = from_mirror_image.min() < MIRROR_DISTANCE * critical.real
+        cluster_size = 2 * multiplicity if collision else multiplicity
 
         def level(fraction: float) -> float:
-            values = cluster(fraction, multiplicity * (1 + collision))
-            return float(((values - values.mean()) ** 2 if collision else values).real.mean())
+            values = cluster(fraction, cluster_size)
+            if collision:
+                values = (values - values.mean()) ** 2
+            return float(values.real.mean())
 
         if level(unstable) <= 0:
             return None
-        for _ in range(8):  # a real part that is positive, but too small to count, puts the zero outside
+        for _ in range(MOST_WIDENINGS):  # a real part that is positive, but too small to count, puts the zero outside
             if level(stable) <= 0 or stable in (0.0, 1.0):
                 break
             stable = float(np.clip(2 * stable - unstable, 0, 1))
@@ -215,10 +264,15 @@ class Step:
         crosses = level(stable) < 0
         if not crosses and self._unstable(start) and self._unstable(end):
             return None  # it grew before, by less than its error
-        before, fraction, after = _zero(level, low, high, self._beside) if crosses else (low, stable, high)
-        frequencies = [cluster(side, multiplicity * (1 + collision)).imag.mean() for side in (before, after)]
+        if crosses:
+            before, fraction, after = _zero(level, low, high, self._beside)
+        else:
+            before, fraction, after = low, stable, high
+
+        frequencies = [cluster(side, cluster_size).imag.mean() for side in (before, after)]
         frequency = float(np.interp(fraction, (before, after), frequencies))
-        kind, z = "flutter" if change > 0 else "restabilisation", self._interpolated(before, after, fraction)
+        kind = "flutter" if change > 0 else "restabilisation"
+        z = self._interpolated(before, after, fraction)
         errors = self._spectrum(unstable).errors[slowest]
         return Found(kind, fraction, z, frequency, not self._unstable(end), None, errors)
 
@@ -232,13 +286,22 @@ def _ranked(static: Roots, rank: int) -> complex:
 def _zero(level: Callable[[float], float], low: float, high: float, beside: float) -> tuple[float, float, float]:
     """A zero between values of opposite signs, with a fraction just before it and one just after."""
     first, last = low, high
-    for attempt in range(60):
+    for attempt in range(MOST_ZERO_ATTEMPTS):
         guess = low + (high - low) * level(low) / (level(low) - level(high))
-        if high - low <= 2.5 * beside:
+        if high - low <= NARROW_BRACKET * beside:
             break
-        middle = (low + high) / 2 if attempt % 3 == 2 else guess
+
+        bisects = (attempt + 1) % BISECTION_PERIOD == 0
+        middle = (low + high) / 2 if bisects else guess
         for fraction in (middle - beside, middle + beside):
-            if low < fraction < high:
-                low, high = (fraction, high) if level(fraction) * level(low) > 0 else (low, fraction)
-    # A root that has only just crossed does not count as growing yet.
-    return max(first, min(low, guess - beside / 2)), guess, min(last, max(high, guess + beside / 2))
+            if not low < fraction < high:
+                continue
+            if level(fraction) * level(low) > 0:
+                low = fraction
+            else:
+                high = fraction
+
+    # A root that has only just crossed does not count as growing yet, so both sides keep away from the zero.
+    before = max(first, min(low, guess - beside / 2))
+    after = min(last, max(high, guess + beside / 2))
+    return before, guess, after

@@ -15,6 +15,9 @@ from rodfem.solvers.paths.varied import Varied
 REACH = 0.05  # the largest correction of a step; a larger one may be to another branch
 SHORTEST = 1e-6  # of the way from one value to the next
 GROWTH = 1.5  # of the step, after a success
+LAST_STRETCH = 1.01  # a step may grow by this factor to reach the end, so that no sliver is left
+RESTART_STEP = 10 * SHORTEST  # the first one after the branch is allowed to become unstable
+FORCE_TOLERANCE = 100 * TOLERANCE  # of the change of force in a step that is taken with the last factors alone
 
 
 class Stepper(Homotopy):
@@ -23,10 +26,13 @@ class Stepper(Homotopy):
     name = "stepping the parameter"
 
     def __init__(self, task: Task, varied: Varied, x: Array) -> None:
-        self._task, self._varied = task, varied
+        self._task = task
+        self._varied = varied
         self.gauged = Gauged(task, x)
         self._buckling = Buckling(task, self.gauged)
-        self._x, self._amount, self._slope = x, 0.0, np.zeros_like(x)
+        self._x = x
+        self._amount = 0.0
+        self._slope = np.zeros_like(x)
 
     def close(self) -> None:
         self.gauged.close()
@@ -43,18 +49,22 @@ class Stepper(Homotopy):
         return SHORTEST
 
     def aim(self, at: float, step: float) -> float:
-        return 1.0 if at + 1.01 * step >= 1 else at + step
+        return 1.0 if at + LAST_STRETCH * step >= 1 else at + step
 
     def attempt(self, at: float, goal: float) -> Outcome:
-        chart, (first, last) = self._task.chart, self._ends
+        chart = self._task.chart
+        first, last = self._ends
         amount = last if goal == 1 else first + goal * (last - first)
         self._varied.set(amount)
         start = chart.to_local(self._x)
-        x = self._correct(chart.normalise(chart.to_global(start + (amount - self._amount) * self._slope)))
+        predicted = chart.to_global(start + (amount - self._amount) * self._slope)
+        x = self._correct(chart.normalise(predicted))
         if x is None:
             return Outcome(at, (goal - at) / 2)
+
         self._slope = (chart.to_local(x) - start) / (amount - self._amount)
-        self._x, self._amount = x, amount
+        self._x = x
+        self._amount = amount
         self.gauged.regauge(x)
         return Outcome(goal, GROWTH * (goal - at))
 
@@ -63,21 +73,25 @@ class Stepper(Homotopy):
             value = self._varied.value(self._amount)
             raise SolveError(f"the branch ends near {value:.8g}; rf.follow goes through folds")
         self._keeps_stable = False  # no step is too short to pass the buckling load, so the branch does pass it
-        return Outcome(at, 10 * SHORTEST)
+        return Outcome(at, RESTART_STEP)
 
     def _correct(self, guess: Array) -> Array | None:
         system, scales, newton = self._task.system, self._task.scales, self.gauged.newton
         # A straight span keeps its shape, and the last factorisation is enough to see that.
         if newton.linearised:
             step = newton.solve_linear(system.residual(guess))
-            if (scales.sizes(step) < (TOLERANCE, 100 * TOLERANCE)).all():
+            if (scales.sizes(step) < (TOLERANCE, FORCE_TOLERANCE)).all():
                 return guess - step
+
         x = newton.solve(system.residual, 1.0, guess, corrector(system, scales, REACH, TOLERANCE))
-        return None if x is None or (self._keeps_stable and self._has_left_its_branch(x)) else x
+        if x is not None and self._keeps_stable and self._has_left_its_branch(x):
+            return None
+        return x
 
     def _has_left_its_branch(self, x: Array) -> bool:
         """Past the buckling load of an imperfect structure lies an unstable branch that it never reaches."""
-        buckling, change = self._buckling, x - self._x
+        buckling = self._buckling
+        change = x - self._x
         if buckling.driven(x, change) is None or not buckling.was_singular(x, 1.0):
             return False
         self._varied.set(self._amount)

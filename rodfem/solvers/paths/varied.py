@@ -11,13 +11,18 @@ from rodfem.errors import InputError
 
 STEP = 1e-5  # of its size, for central differences: both their errors are then about 1e-10
 SMALLEST = 1e-4  # of the unit: the size that a parameter of zero counts as
+SMALLEST_DIFFERENCED = 10 * SMALLEST  # the same, where it sets the step of a difference
+CLEAR_OF_ZERO = 10  # steps; nearer to zero, one side of a difference may be a value that is refused
 
 
 class Varied:
     """It is counted from its value at the `start`, in a `unit`. The user's own is not touched. Collective."""
 
     def __init__(self, system: System, parameter: Hashable, start: float, unit: float) -> None:
-        self._system, self._parameter, self.start, self.unit = system, parameter, start, unit
+        self._system = system
+        self._parameter = parameter
+        self.start = start
+        self.unit = unit
         self._amount = 0.0
 
     def value(self, amount: float) -> float:
@@ -36,9 +41,10 @@ class Varied:
         """Amounts just below and above the present one, for differences of things that change at this `size`."""
         amount = self._amount
         value = self.value(amount) / self.unit
-        step = STEP * min(size, max(abs(value), 10 * SMALLEST))
-        if abs(value) > 10 * step:
+        step = STEP * min(size, max(abs(value), SMALLEST_DIFFERENCED))
+        if abs(value) > CLEAR_OF_ZERO * step:
             return amount - step, amount + step
+
         sides = []
         for side in (amount - step, amount + step):
             try:
@@ -50,7 +56,8 @@ class Varied:
         return sides[0], sides[1]
 
     def derivative(self, x: Array) -> Array:
-        amount, (low, high) = self._amount, self.around()
+        amount = self._amount
+        low, high = self.around()
         self.set(low)
         below = self._system.residual(x)
         self.set(high)
@@ -60,7 +67,8 @@ class Varied:
 
     def scales_up_to(self, amount: float, x: Array) -> Scales:
         """Scales that suit the system both now and at this amount."""
-        present, both = self._amount, []
+        present = self._amount
+        both = []
         for end in (amount, present):
             self.set(end)
             both.append(self._system.scales(x))
