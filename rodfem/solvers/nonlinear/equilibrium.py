@@ -32,7 +32,10 @@ def from_drawing(task: Task, x: Array, tolerance: float, stress_free: bool) -> E
         if system.structure.starts_locked():
             # Its path has no tangent at the start. With a little compliance that fades on the way, it has.
             loaded.give = system.structure.give / scales.force
-        start = loaded.small_support_motion() * (0.5 if loaded.give else 1)
+        start = loaded.small_support_motion()
+        if loaded.give:
+            start /= 2
+
         lever = _lever(system, x) / scales.length if stress_free else 1
         if scales.force * lever > LIMP * scales.stiffness:
             # What is limp takes its loads at once, unless they would buckle it on the way.
@@ -40,9 +43,12 @@ def from_drawing(task: Task, x: Array, tolerance: float, stress_free: bool) -> E
             if found is not None and not loaded.buckling.passed(found, start):
                 return _step_up(loaded, found, start)
             loaded.gauged.regauge(x)
+
         if len(task.symmetries.find(x, loaded=False)) > len(loaded.gauged.neutral):
             # A pendulum, or a slack span between pins, has no stiffness until it is loaded.
-            return _step_up(loaded, *_loaded_a_little(loaded, x, min(start, scales.stiffness / scales.force)))
+            x, fraction = _loaded_a_little(loaded, x, min(start, scales.stiffness / scales.force))
+            return _step_up(loaded, x, fraction)
+
         if not stress_free:
             return _step_up(loaded, loaded.settle(x, 0.0), 0.0)
         loaded.move_to(0.0)
@@ -86,7 +92,9 @@ def by_creeping(task: Task, x: Array, tolerance: float, in_place: bool, finished
         if not in_place:
             structure = task.system.structure
             loaded.give = structure.give / task.scales.force if structure.starts_locked() else 0.0
-            stages = math.ceil((2 if loaded.give else 1) / loaded.small_support_motion())
+            fewest_stages = 2 if loaded.give else 1
+            stages = math.ceil(fewest_stages / loaded.small_support_motion())
+
         for stage in range(stages):
             x = loaded.relax(x, (stage + 1) / stages)
         if not finished:
@@ -108,14 +116,18 @@ def _step_up(loaded: PartlyLoaded, x: Array, fraction: float, stable: bool = Fal
     if fraction < 1:
         stepping = LoadStepping(loaded, x, fraction, stable)
         drive(stepping, loaded.task.log, fraction)
-        x, cleared = stepping.x, stepping.cleared
+        x = stepping.x
+        cleared = stepping.cleared
+
     x = loaded.finish(x)
-    return Equilibrium(x, not cleared and loaded.holding is None and loaded.buckling.passed(x, 1.0))
+    buckled = not cleared and loaded.holding is None and loaded.buckling.passed(x, 1.0)
+    return Equilibrium(x, buckled)
 
 
 def _loaded_a_little(loaded: PartlyLoaded, x: Array, fraction: float) -> tuple[Array, float]:
     """The state at this fraction; or at a smaller one, if the supports have pushed the structure past buckling."""
-    scales, shift = loaded.scales, loaded.system.imposed_motion()[0]
+    scales = loaded.scales
+    shift, _ = loaded.system.imposed_motion()
     compliance = loaded.system.structure.compliance() + loaded.give
     harmless = scales.stiffness * compliance * scales.length  # the shift that pushes with the `stiffness`
     if 0 < harmless < fraction * shift:
@@ -129,6 +141,6 @@ def _loaded_a_little(loaded: PartlyLoaded, x: Array, fraction: float) -> tuple[A
 
 
 def _lever(system: System, x: Array) -> float:
-    """That of the loads. A coil has a short one, so it is far from limp."""
+    """The longest lever that a load can have. That of a coil is short, so a coil is far from limp."""
     distances = np.linalg.norm(x[system.structure.positions], axis=0)
     return float(system.distribution.max(distances.max(initial=0)))

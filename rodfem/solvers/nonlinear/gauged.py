@@ -9,7 +9,8 @@ class Gauged:
     """All methods are collective."""
 
     def __init__(self, task: Task, x: Array, free: FreeParameter | None = None) -> None:
-        self._task, self._free = task, free
+        self._task = task
+        self._free = free
         self.neutral = task.symmetries.find(x)
         self.newton = Newton(task, len(self.neutral), free)
         self._hold(x)

@@ -14,9 +14,15 @@ from rodfem.solvers.nonlinear.gauged import Gauged
 from rodfem.solvers.nonlinear.newton import Control
 
 # Distances over the size of the guess.
-ON_IT, NEAR, FAR = 0.01, 0.1, 0.15
+ON_IT = 0.01  # an equilibrium so near is taken with no further search
+NEAR = 0.1  # a guess whose first Newton step is shorter points to an equilibrium
+FAR = 0.15  # an equilibrium that is farther is not the one that was meant,
+FAR_OVER_STEP = 3  # unless it is within so many times that first step
 # Springs that hold a structure to its guess, over its forces by its length. Soft ones smooth a rough guess more.
 TETHERS = (1e3, 1e5)
+TETHERED_TOLERANCE = 1e-4  # of a tethered state, which is only a start for Newton's method
+TETHERED_VISCOSITY = 10  # over the forces: that with which a tethered structure starts to creep
+NEWTON_REACH = 6 * LARGEST_STEP  # the whole way that Newton's method may go from a guess
 
 
 def extent(system: System, x: Array) -> float:
@@ -45,8 +51,12 @@ class Guess:
 
     def __init__(self, task: Task, gauged: Gauged, x: Array, tolerance: float) -> None:
         system, unknowns = task.system, task.system.unknowns
-        self._system, self._scales, self._gauged, self._tolerance = system, task.scales, gauged, tolerance
+        self._system = system
+        self._scales = task.scales
+        self._gauged = gauged
+        self._tolerance = tolerance
         self._shares = task.symmetries.metric * unknowns.of(Role.POSITION)
+
         # A slender structure has no stiffness without forces: find those that suit the curve.
         gauged.newton.linearise(x, 1.0, task.scales.force)
         forces = np.nan_to_num(gauged.newton.solve_linear(system.residual(x)))
@@ -60,6 +70,7 @@ class Guess:
         if self._distance(found) < ON_IT:
             assert found is not None
             return found
+
         least_step = np.inf
         for stiffness in TETHERS:
             if (held := self._tethered(stiffness)) is None:
@@ -70,9 +81,10 @@ class Guess:
                 found = other
             if self._distance(found) < NEAR / 2:
                 break
+
         if found is None:
             found = creep(self._x)
-        if least_step < NEAR and self._distance(found) > max(FAR, 3 * least_step):
+        if least_step < NEAR and self._distance(found) > max(FAR, FAR_OVER_STEP * least_step):
             raise left_behind(self._system, self._distance(found))
         return found
 
@@ -80,7 +92,7 @@ class Guess:
         return np.inf if x is None else distance(self._system, self._x, x)
 
     def _newton(self, x: Array) -> Array | None:
-        control = CappedNewton(self._scales, 6 * LARGEST_STEP, self._tolerance)
+        control = CappedNewton(self._scales, NEWTON_REACH, self._tolerance)
         return self._gauged.newton.solve(self._system.residual, 1.0, x, control)
 
     def _first_step(self, held: Array) -> float:
@@ -97,9 +109,9 @@ class Guess:
             return newton.solve(lambda x: system.residual(x) + springs * (x - self._x), 1.0, x, control)
 
         with newton.on_springs(springs):
-            if (held := solve(self._bent, FullNewton(scales, np.inf, 1e-4))) is not None:
+            if (held := solve(self._bent, FullNewton(scales, np.inf, TETHERED_TOLERANCE))) is not None:
                 return held
             # A strip, or what is under a large torque, has to creep to its twist.
-            creeping = Relaxation(system, scales, 10 * scales.force, patient=True)
+            creeping = Relaxation(system, scales, TETHERED_VISCOSITY * scales.force, patient=True)
             creeping.turns_far = True
             return solve(self._bent, creeping)

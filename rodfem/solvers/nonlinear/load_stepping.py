@@ -9,15 +9,23 @@ LARGEST_PREDICTION = 0.7  # in radians, or over the length
 LARGEST_CORRECTION = 0.6  # of the prediction; a larger one may be to another branch
 HARMLESS_CORRECTION = 1e-3  # one that is allowed after any prediction, unless two branches pass close by
 SHORTEST_STEP = 1e-7  # of the fraction reached; a path that needs less has come to a fold
-SHRINKING, GROWTH = 2.5, 4  # of the step, after a refusal and after a success
+EARLIEST_FRACTION = 1e-3  # of that of the first buckling load: what the fraction reached counts as at the start
+EXACT_CORRECTION = 100  # times the noise: the correction that is always allowed where two branches pass close by
+SHRINKING = 2.5  # of the step, after a refusal
+GROWTH = 4  # of the step, after a success
+LAST_STRETCH = 1.2  # a step may grow by this factor to reach the end
+AFTER_A_SNAP = 10  # the fraction reached, over the first step on the new branch
 BACKING_OFF = 9.3  # after a leap; a round number could land right on the buckling load
-MOST_STEPS, STEPS_PER_RADIAN = 2000, 4
+MOST_STEPS = 2000
+STEPS_PER_RADIAN = 4  # more steps are allowed for the angle by which the structure has wound
 LEAP = 100  # of the stiffness; a larger change of force can pass many buckling loads, and hide an imperfection
+LEAST_LEAP = 1e-4  # of the forces reached; a smaller change is no leap, however small the stiffness is
 NUDGES = (0.1, 1e-3, 1e-5)  # in radians; what its supports push starts to buckle by very little
 PAST_THE_END = 0.01  # of the fraction: how far beyond the end of a branch the next one is sought
-# How many times larger than rounding a push must be. One that is hardly more must not count in one step, and not in
-# the next.
-MARGIN_ONCE_SEEN, MARGIN_BEYOND_BUCKLING = 1e-3, 100
+# How many times larger than rounding a push must be. A push at the threshold could count in one step and not in the
+# next, so the threshold moves away from it.
+MARGIN_ONCE_SEEN = 1e-3
+MARGIN_BEYOND_BUCKLING = 100
 
 
 class LoadStepping(Homotopy):
@@ -34,15 +42,22 @@ class LoadStepping(Homotopy):
 
     def __init__(self, loaded: PartlyLoaded, x: Array, fraction: float, stable: bool = False) -> None:
         self.name = "load stepping" if loaded.holding is None else "releasing the guess"
-        self._loaded, self._scales, self._buckling = loaded, loaded.scales, loaded.buckling
-        self.x, self._tangent = x, loaded.tangent(x, fraction)
+        self._loaded = loaded
+        self._scales = loaded.scales
+        self._buckling = loaded.buckling
+
+        self.x = x
+        self._tangent = loaded.tangent(x, fraction)
         self._unstable = not stable and self._buckling.driven(x, self._tangent) is not None
         scales = self._scales
         self._first_buckling = scales.stiffness / scales.force / max(1, scales.sizes(self._tangent)[1])
         self._side: Array | None = None  # to which a refused step would have buckled the structure
         self._buckled_at = 0.0  # the goal of that step
-        self._trials, self._wound = 0, 0.0
-        self.cleared = self._has_leapt = self._beyond_buckling = False
+        self._trials = 0
+        self._wound = 0.0
+        self._has_leapt = False
+        self._beyond_buckling = False
+        self.cleared = False
 
     def limited(self, at: float, step: float) -> float:
         self._trials += 1
@@ -52,21 +67,25 @@ class LoadStepping(Homotopy):
         return min(step, LARGEST_PREDICTION / self._pace)
 
     def shortest(self, at: float) -> float:
-        return SHORTEST_STEP * max(at, 1e-3 * self._first_buckling)
+        return SHORTEST_STEP * max(at, EARLIEST_FRACTION * self._first_buckling)
 
     def aim(self, at: float, step: float) -> float:
         """So that no sliver is left for the last step."""
-        return 1.0 if at + 1.2 * step >= 1 else at + min(step, (1 - at) / 2)
+        if at + LAST_STRETCH * step >= 1:
+            return 1.0
+        return at + min(step, (1 - at) / 2)
 
     def attempt(self, at: float, goal: float) -> Outcome:
-        loaded, step = self._loaded, goal - at
+        loaded = self._loaded
+        step = goal - at
         predicted = loaded.task.chart.moved(self.x, step * self._tangent)
-        harmless = 100 * self._scales.noise if loaded.exact else HARMLESS_CORRECTION
+        harmless = EXACT_CORRECTION * self._scales.noise if loaded.exact else HARMLESS_CORRECTION
         found = loaded.correct(predicted, goal, max(LARGEST_CORRECTION * self._pace * step, harmless))
         if found is None:
             return Outcome(at, step / SHRINKING)
         if goal == 1 and loaded.holding is None and not self._buckling.passed(found, 1.0):
-            self.x, self.cleared = found, True
+            self.x = found
+            self.cleared = True
             return Outcome(goal, step)
         if not self._unstable and self._leaps(at, found, goal):
             return Outcome(at, step / BACKING_OFF)
@@ -77,8 +96,10 @@ class LoadStepping(Homotopy):
             self._unstable = self._stays_on_its_branch(at, found, goal)
         if buckle is not None and not self._unstable:
             self._approach_buckling(at)
-            self._side, self._buckled_at = buckle, goal
+            self._side = buckle
+            self._buckled_at = goal
             return Outcome(at, step / SHRINKING)
+
         if goal > self._buckled_at:
             self._side = None
         self._unstable = buckle is not None
@@ -90,12 +111,16 @@ class LoadStepping(Homotopy):
         loaded = self._loaded
         goal = min(1.0, (1 + PAST_THE_END) * at) if at else min(PAST_THE_END, loaded.small_support_motion())
         found = self._snap(goal, snapping=at > 0)
-        if self._unstable and loaded.holding is not None and (way := distance(loaded.system, self.x, found)) > FAR:
-            raise left_behind(loaded.system, way)
+        if self._unstable and loaded.holding is not None:
+            way = distance(loaded.system, self.x, found)
+            if way > FAR:
+                raise left_behind(loaded.system, way)
+
         tangent = loaded.tangent(found, goal)
-        self._side, self._unstable = None, self._buckling.driven(found, tangent) is not None
+        self._side = None
+        self._unstable = self._buckling.driven(found, tangent) is not None
         self._arrive(found, tangent, goal)
-        return Outcome(goal, goal / 10)
+        return Outcome(goal, goal / AFTER_A_SNAP)
 
     @property
     def _margin(self) -> float:
@@ -133,13 +158,17 @@ class LoadStepping(Homotopy):
 
     def _leaps(self, fraction: float, found: Array, goal: float) -> bool:
         """Whether a step has gone too far past a buckling load to tell a perfect structure from an imperfect one."""
-        scales, before, after = self._scales, self._loaded.factor(fraction), self._loaded.factor(goal)
+        scales = self._scales
+        before = self._loaded.factor(fraction)
+        after = self._loaded.factor(goal)
         level = max(before, scales.sizes(self.x)[1])
         # What is perfect for one buckling load may be imperfect for the next, so its forces grow by steps too.
-        allowed = max(LEAP * scales.stiffness / scales.force, (GROWTH if self._beyond_buckling else 1e-4) * level)
+        share = GROWTH if self._beyond_buckling else LEAST_LEAP
+        allowed = max(LEAP * scales.stiffness / scales.force, share * level)
         long = max(after - before, scales.sizes(found - self.x)[1]) > allowed
         if not (long or self._has_leapt):
             return False
+
         passed = self._buckling.passed(found, after)
         if passed and long:
             self._has_leapt = True

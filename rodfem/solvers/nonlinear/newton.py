@@ -53,11 +53,18 @@ class Newton:
 
     def __init__(self, task: Task, gauges: int, free: FreeParameter | None) -> None:
         system, scales = task.system, task.scales
-        self._system, self._scales, self._chart, self._log, self._free = system, scales, task.chart, task.log, free
+        self._system = system
+        self._scales = scales
+        self._chart = task.chart
+        self._log = task.log
+        self._free = free
+
         slowly_changing = system.smooth and not free and scales.force < MOST_LOADED * scales.stiffness
         self._reuses = slowly_changing and system.structure.nodes > WORTH_REUSING
         self._size = system.unknowns.size
-        self.gauges, self.multipliers, self.linearised = gauges, np.zeros(gauges), False
+        self.gauges = gauges
+        self.multipliers = np.zeros(gauges)
+        self.linearised = False
         self._gauges = slice(self._size, self._size + gauges)
         self._springs: Array | None = None
         # A matrix that is only factorised need never be there as a whole, which saves a third of the memory.
@@ -66,9 +73,11 @@ class Newton:
 
         self._snes = snes = PETSc.SNES().create(system.comm)
         snes.setTolerances(max_it=MOST_ITERATIONS)
-        self._solver = task.linear_solver(self._matrix, gauges + bool(free), snes)
+        borders = gauges + 1 if free else gauges
+        self._solver = task.linear_solver(self._matrix, borders, snes)
         assert self._solver.petsc is not None
-        self._petsc, self._references = self._solver.petsc, np.zeros_like(self._solver.rows)
+        self._petsc = self._solver.petsc
+        self._references = np.zeros_like(self._solver.rows)
         self._x = self._petsc.create_vector()
         snes.setFunction(self._evaluate, self._petsc.create_vector())
         snes.setJacobian(self._linearise, self._petsc.matrix)
@@ -97,14 +106,19 @@ class Newton:
 
     def solve(self, residual: Callable[[Array], Array], factor: float, start: Array, control: Control) -> Array | None:
         """The root of `residual`, whose Jacobian is the system's at a load `factor`, or None."""
-        self._residual, self._factor, self._control = residual, factor, control
-        self._last_change, self._reusing = np.inf, False
+        self._residual = residual
+        self._factor = factor
+        self._control = control
+        self._last_change = np.inf
+        self._reusing = False
+
         self._petsc.write(self._x, self._widened(start))
         with calling_back():
             self._snes.solve(None, self._x)
         reason = self._snes.getConvergedReason()
         if reason == PETSc.SNES.ConvergedReason.DIVERGED_LINEAR_SOLVE:
             self._petsc.check_convergence()
+
         whole = self._petsc.read(self._x)
         self.multipliers = whole[self._gauges]
         return self._narrowed(whole) if control.converged and reason > 0 else None
@@ -157,7 +171,8 @@ class Newton:
     def _bordered_residual(self, whole: Array) -> Array:
         if self._free:
             self._free.set(whole[-1])
-        residual, rows = self._residual(whole[: self._size]), self._solver.rows
+        residual = self._residual(whole[: self._size])
+        rows = self._solver.rows
         if not len(rows):
             return residual
         held = self._system.distribution.sum((rows * (whole - self._references)).sum(axis=1))
@@ -170,13 +185,18 @@ class Newton:
             self.linearise(self._petsc.read(x)[: self._size], self._factor, self._control.viscosity)
 
     def _limit(self, present: PETSc.Vec, proposed: PETSc.Vec) -> bool:
-        x, step = self._petsc.read(present), self._solver.verified(self._last_residual, self._petsc.read(proposed))
+        """Replace the proposed step by the part of it that the control allows. True tells PETSc that it has changed."""
+        x = self._petsc.read(present)
+        step = self._solver.verified(self._last_residual, self._petsc.read(proposed))
         if self._reuses:
-            before, self._last_change = self._last_change, self._scales.sizes(step[: self._size]).max()
+            before = self._last_change
+            self._last_change = self._scales.sizes(step[: self._size]).max()
             if self._reusing and not self._last_change < before / CONTRACTION:
+                # The old factors no longer serve: stay here, and make new ones in the next iteration.
                 self._last_change = np.inf
                 proposed.zeroEntries()
                 return True
+
         if not self._reusing:
             self._log.iterations += 1
         if self._control.viscosity:
@@ -201,4 +221,5 @@ class Newton:
             return reasons.CONVERGED_SNORM_RELATIVE
         if self._control.converged is not None:
             return reasons.DIVERGED_LINE_SEARCH
-        return reasons.ITERATING if iteration < snes.getTolerances()[3] else reasons.DIVERGED_MAX_IT
+        *_, most_iterations = snes.getTolerances()
+        return reasons.ITERATING if iteration < most_iterations else reasons.DIVERGED_MAX_IT

@@ -19,6 +19,8 @@ CREEPS = 3  # each with far less viscosity, until Newton's method can take over
 THINNING = 1e-4  # of the viscosity, from one of those to the next
 REGAUGINGS = 3  # a state whose symmetries change more often is between two orientations
 SURELY_UNBALANCED = 1e5  # times the forces; on the way, only so large a multiple of a gauge's slack is no accident
+REACH_OVER_TOLERANCE = 100  # a state on the way is also solved so many times more finely than it may be corrected
+UNLOADED_VISCOSITY = 10  # over the stiffness: that with which creeping starts, before the loads add theirs
 
 
 class PartlyLoaded:
@@ -34,9 +36,15 @@ class PartlyLoaded:
     """
 
     def __init__(self, task: Task, x: Array, tolerance: float) -> None:
-        self.task, self.system, self.scales, self.tolerance = task, task.system, task.scales, tolerance
+        self.task = task
+        self.system = task.system
+        self.scales = task.scales
+        self.tolerance = tolerance
+
         self.holding: Array | None = None
-        self.give, self.exact, self._least_factor = 0.0, False, 0.0
+        self.give = 0.0
+        self.exact = False
+        self._least_factor = 0.0
         self._resultants = task.system.unknowns.of(Role.RESULTANT)
         self.gauged = Gauged(task, x)
         self.buckling = Buckling(task, self.gauged)
@@ -49,8 +57,10 @@ class PartlyLoaded:
         return self.gauged.newton
 
     def factor(self, fraction: float) -> float:
-        """That of the loads."""
-        return fraction + (1 - fraction) * self._least_factor if self.holding is None else 1.0
+        """The factor of the loads at a fraction."""
+        if self.holding is not None:
+            return 1.0
+        return fraction + (1 - fraction) * self._least_factor
 
     def let_loads_lead(self) -> None:
         """Supports can buckle a structure before its loads count, though only these keep it from swinging about.
@@ -66,7 +76,8 @@ class PartlyLoaded:
         return LARGEST_STEP / max(LARGEST_STEP, turn, SHIFT_AS_TURN * shift / self.scales.length)
 
     def move_to(self, fraction: float) -> None:
-        context, give = self.system.context, (1 - fraction) * self.give
+        context = self.system.context
+        give = (1 - fraction) * self.give
         if (fraction, give) != (context.progress, context.give):
             self.system.set(context._replace(progress=fraction, give=give))
 
@@ -80,7 +91,8 @@ class PartlyLoaded:
         return x - self.residual(x, fraction) * self._resultants
 
     def correct(self, x: Array, fraction: float, reach: float) -> Array | None:
-        tolerance = self.tolerance if fraction == 1 or self.exact else min(ON_THE_WAY, reach / 100)
+        in_full = fraction == 1 or self.exact
+        tolerance = self.tolerance if in_full else min(ON_THE_WAY, reach / REACH_OVER_TOLERANCE)
         return self._solve(x, fraction, corrector(self.system, self.scales, reach, tolerance))
 
     def settle(self, x: Array, fraction: float) -> Array:
@@ -97,15 +109,19 @@ class PartlyLoaded:
     def creep(self, x: Array, fraction: float, patient: bool = True) -> Array | None:
         """To the equilibrium that lies downhill."""
         scales = self.scales
-        viscosity = 10 * scales.stiffness + self.factor(fraction) * scales.force
+        viscosity = UNLOADED_VISCOSITY * scales.stiffness + self.factor(fraction) * scales.force
         with self.task.log.interlude("creeping"):
             for _ in range(CREEPS):
                 x = self.with_resultants(x, fraction)
                 crept = self._solve(x, fraction, Relaxation(self.system, scales, viscosity, patient))
                 if crept is None:
                     break
-                x, viscosity = crept, THINNING * viscosity
-                multipliers, neutral = self.newton.multipliers, self.gauged.neutral
+                x = crept
+                viscosity = THINNING * viscosity
+
+                # New gauges would replace these two, which the check of the balance needs.
+                multipliers = self.newton.multipliers
+                neutral = self.gauged.neutral
                 self.gauged.regauge(x)
                 if (found := self.correct(x, fraction, LARGEST_STEP)) is not None:
                     return found
@@ -116,14 +132,16 @@ class PartlyLoaded:
         return None
 
     def relax(self, x: Array, fraction: float, snapping: bool = False) -> Array:
-        """The same, or an error."""
+        """`creep`, but raise if it finds no equilibrium."""
         if (found := self.creep(x, fraction)) is not None:
             return found
         if self.give and (locked := self.system.structure.starts_locked()):
             raise self.failure(fraction, locked)
-        reason = (
-            "its branch ends there, and it snaps without coming to rest" if snapping else "it does not come to rest"
-        )
+
+        if snapping:
+            reason = "its branch ends there, and it snaps without coming to rest"
+        else:
+            reason = "it does not come to rest"
         advice = f"If the {self.system.structure.name} has a steady state, it needs a guess or more cells"
         raise self.failure(fraction, f"{reason}. {advice}")
 
@@ -134,7 +152,8 @@ class PartlyLoaded:
             if not self.gauged.regauge(x):
                 if len(neutral):
                     force = self.scales.force
-                    neutral.check_balance(multipliers * force, force * max(1, self.scales.sizes(x)[1]), self.scales)
+                    largest_force = force * max(1, self.scales.sizes(x)[1])
+                    neutral.check_balance(multipliers * force, largest_force, self.scales)
                 return x
             x = self.settle(x, 1.0)
         raise self.failure(1.0, "it is so near a symmetric shape that its orientation is not determined")

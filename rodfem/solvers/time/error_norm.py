@@ -16,6 +16,8 @@ OF_A_KINK = 0.03  # of its width; a smaller motion is the give of the numerics, 
 OF_A_SPEED = 0.1  # the weight of a change of speed over its scale, against a displacement over the length
 OF_A_VELOCITY = 0.1  # the part of the least velocity that matters which the iteration may leave
 LEAST_ACROSS = 1e-6  # of the whole motion; less across the structure is the rounding of its direction
+ITERATION_ROUNDING = ROUNDING / 30  # the least error that the iteration is asked to reach
+NOISE_MARGIN = 10  # unknowns without control of their own need not settle to less than so many times the noise
 
 
 class Sizes:
@@ -25,11 +27,16 @@ class Sizes:
     """
 
     def __init__(self, system: System, scales: Scales, x: Array, tolerance: float) -> None:
-        self._system, self._tolerance, self._start, self._length = system, tolerance, x, scales.length
+        self._system = system
+        self._tolerance = tolerance
+        self._start = x
+        self._length = scales.length
         self._sizes = system.structure.motion_sizes(x)
-        self._unsettled = max(UNSETTLED * tolerance, 10 * scales.noise)
-        # A structure can change its speed and keep its shape.
-        self._speeds, self._tied = (np.flatnonzero(system.unknowns.of(role)) for role in (Role.SPEED, Role.TIED_SPEED))
+        self._unsettled = max(UNSETTLED * tolerance, NOISE_MARGIN * scales.noise)
+
+        # Speeds are measured too, since a structure can change its speed and keep its shape.
+        self._speeds = np.flatnonzero(system.unknowns.of(Role.SPEED))
+        self._tied = np.flatnonzero(system.unknowns.of(Role.TIED_SPEED))
         resolution = system.resolution()
         self._speed = resolution.speed / OF_A_SPEED
         self._least = max(ROUNDING, OF_A_KINK * resolution.length / scales.length)
@@ -55,7 +62,7 @@ class Sizes:
 
     def for_iteration(self, guess: Array, duration: float) -> Callable[[Array], float]:
         """The size of a correction of a step that ends near `guess`, over the error that may be left."""
-        allowed = np.maximum(NEWTON * self.allowed(self.including(guess[None])), ROUNDING / 30)
+        allowed = np.maximum(NEWTON * self.allowed(self.including(guess[None])), ITERATION_ROUNDING)
         slack = np.inf
         if not self._system.smooth:
             slack = OF_A_VELOCITY * self._system.resolution().velocity
@@ -64,6 +71,8 @@ class Sizes:
 
         def error_of(change: Array) -> float:
             error = max(size / limit for size, limit in zip(self._largest(change), limits, strict=True))
-            return max(error, np.abs(change[:, self._tied]).max() / slack) if len(self._tied) else error
+            if len(self._tied):
+                error = max(error, np.abs(change[:, self._tied]).max() / slack)
+            return error
 
         return error_of

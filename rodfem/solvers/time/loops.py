@@ -12,7 +12,9 @@ def fill_states(x: Array, w: Array, changes: Array, rates: Array, states: Array)
     stages, size = changes.shape
     for i in range(stages):
         for k in range(size):
-            states[0, i, k], states[1, i, k], states[2, i, k] = x[k] + changes[i, k], 0.0, 0.0
+            states[0, i, k] = x[k] + changes[i, k]
+            states[1, i, k] = 0.0
+            states[2, i, k] = 0.0
         for j in range(stages):
             rate = rates[i, j]
             for k in range(size):

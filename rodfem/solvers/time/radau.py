@@ -21,13 +21,17 @@ from rodfem.solvers.time.step import INTEGRALS, RATES, STAGES, Step, node_times
 # The stages decouple into one real system and two complex ones.
 _ROOTS, _VECTORS = np.linalg.eig(RATES)
 _KEPT = np.argsort(_ROOTS.imag)[STAGES // 2 :]
-SHIFTS, _INTO = _ROOTS[_KEPT], np.linalg.inv(_VECTORS)[_KEPT]
+SHIFTS = _ROOTS[_KEPT]
+_INTO = np.linalg.inv(_VECTORS)[_KEPT]
 _BACK = _VECTORS[:, _KEPT] * np.where(SHIFTS.imag > 0, 2, 1)
 _MIDDLE = STAGES // 2
 _MIDDLE_LAST = sorted(range(STAGES), key=lambda stage: stage == _MIDDLE)
 
-MOST_ITERATIONS, MOST_WITH_KINKS = 12, 24
-FRESH_FACTORS = 8  # with kinks, the iterations after which they are made anew, and must have gained a digit
+MOST_ITERATIONS = 12
+MOST_WITH_KINKS = 24
+FRESH_FACTORS = 8  # with kinks, the iterations after which the factors are made anew
+LEAST_GAIN = 10  # with kinks, the factor by which the error must have fallen after those iterations
+FREE_ITERATIONS = 3  # without kinks, so many may let the error grow
 SLOW = 0.1  # a rate of convergence at which new factors, worth about ten iterations, pay
 SLOWEST = 0.9  # the rate that is assumed for an iteration which does not contract
 SAME_LENGTH = 1e-3  # steps that differ by less share their factors
@@ -42,12 +46,18 @@ class Radau:
     """
 
     def __init__(self, task: Task, x: Array) -> None:
-        self.task, self.system, self.scales = task, task.system, task.scales
         system = task.system
+        self.task = task
+        self.system = system
+        self.scales = task.scales
         self._transport = system.structure.transport
         self._gauges = task.symmetries.count_massless(x)
-        self._stages, self._matrices = Stages(system, STAGES), np.empty((3, len(system.matrix.values)))
-        self._factorised, self.contraction, self.effort = 0.0, 1.0, 0
+        self._stages = Stages(system, STAGES)
+        self._matrices = np.empty((3, len(system.matrix.values)))  # the values of K, C and M
+        self._factorised = 0.0  # the length of step that the factors are for, or zero
+        self.contraction = 1.0
+        self.effort = 0
+
         self._solvers: list[LinearSolver] = []
         with ExitStack() as made:
             for shift in SHIFTS:
@@ -93,11 +103,15 @@ class Radau:
             guess: The unknowns at the start and, roughly, at the stages.
             error_of: The size of a change of the stages, against what may be left of their error.
         """
-        length, x = end - start, guess[0]
+        length = end - start
+        x = guess[0]
         speeds = self._transport.speeds_at(node_times(start, end))
         amounts = np.vstack([transported, transported + length * INTEGRALS @ self._transport.rates(speeds[1:])])
         step = Step(start, end, guess, w[None].repeat(STAGES + 1, axis=0), speeds, amounts)
-        changes, states, rates = guess[1:] - x, np.empty((3, STAGES, len(x))), RATES / length
+
+        changes = guess[1:] - x
+        states = np.empty((3, STAGES, len(x)))
+        rates = RATES / length
         fill_states(x, w, changes, rates, states)
         self._prepare(step, states)
 
@@ -107,11 +121,13 @@ class Radau:
             if mixing and (iteration + 1) % FRESH_FACTORS == 0:
                 self._factorise(length, states)
                 mixing.forget()
+
             residuals = self._stages.residuals(states)
             solve = partial(self._solve_stages, changes)
             correction = self.task.chart.corrections(solve, residuals, self._linearised_at, states[0])
             changes = mixing.next(changes, correction) if mixing else changes - correction
             fill_states(x, w, changes, rates, states)
+
             self.task.log.iterations += 1
             errors.append(error_of(correction))
             if self._diverges(errors):
@@ -129,12 +145,13 @@ class Radau:
         if not math.isfinite(errors[-1]):
             return True
         if self.system.smooth:
-            return len(errors) > 3 and errors[-1] > max(1, errors[-2])
-        return len(errors) > FRESH_FACTORS and errors[-1] > errors[0] / 10
+            return len(errors) > FREE_ITERATIONS and errors[-1] > max(1, errors[-2])
+        return len(errors) > FRESH_FACTORS and errors[-1] > errors[0] / LEAST_GAIN
 
     def _has_converged(self, errors: list[float]) -> bool:
         # The forces lag behind the shape, so the first two corrections tell nothing of the rate.
-        has_rate, left = len(errors) > 2, errors[-1]
+        has_rate = len(errors) > 2
+        left = errors[-1]
         self.contraction = min(errors[-1] / errors[-2], SLOWEST) if has_rate and errors[-2] else 0.0
         if has_rate and self.system.smooth:
             left *= self.contraction / (1 - self.contraction)
@@ -150,7 +167,8 @@ class Radau:
 
     def _prepare(self, step: Step, states: Array) -> None:
         """Read the model at each stage, and factorise at the middle one unless the old factors still serve."""
-        length, times = step.end - step.start, step.times[1:].tolist()
+        length = step.end - step.start
+        times = step.times[1:].tolist()
         # The rate of a speed is that of its polynomial, so the two cannot disagree.
         accelerations = RATES @ (step.speeds[1:] - step.speeds[0]) / length
         contexts = {i: self.context_at(times[i], step.transported[i + 1], accelerations[i]) for i in _MIDDLE_LAST}

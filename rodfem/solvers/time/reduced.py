@@ -26,8 +26,12 @@ class Reduced:
     """
 
     def __init__(self, system: System, pencil: Pencil, x: Array, modes: Array) -> None:
-        self._system, self._pencil = system, pencil
-        mass, dot = system.jacobian(x, a=(0, 0, 1)), system.distribution.dot
+        self._system = system
+        self._pencil = pencil
+        dot = system.distribution.dot
+        mass = system.jacobian(x, a=(0, 0, 1))
+
+        # The shapes are orthonormal combinations, in the mass, of the real and imaginary parts of the modes.
         whole = np.vstack([modes, pencil.free])
         parts = np.vstack([whole.real, whole.imag])
         overlaps = dot(system.structure.virtual_motions(parts, x), self._times(mass, parts))
@@ -37,6 +41,7 @@ class Reduced:
         strengths, combinations = system.comm.bcast(np.linalg.eigh(overlaps / np.outer(norms, norms)))
         kept = strengths > INDEPENDENT**2
         self._shapes = (combinations[:, kept] / np.sqrt(strengths[kept])).T / norms @ parts
+
         self._tests = system.structure.virtual_motions(self._shapes, x)
         self.amounts = dot(self._tests, self._times(mass, modes))  # of each mode, as columns
         self._stiffness = system.linearised(x).values.copy()
@@ -46,8 +51,11 @@ class Reduced:
 
     def matrices(self, radau: Radau, step: Step) -> Array:
         """`K`, `C` and `M` at the stages of a step, indexed (stage, order, row, column)."""
-        system, rates = radau.system, RATES / (step.end - step.start)
-        accelerations, second_rates = (rates @ (nodes[1:] - nodes[0]) for nodes in (step.speeds, step.w))
+        system = radau.system
+        rates = RATES / (step.end - step.start)
+        accelerations = rates @ (step.speeds[1:] - step.speeds[0])
+        second_rates = rates @ (step.w[1:] - step.w[0])
+
         found = np.empty((STAGES, 3, len(self), len(self)))
         with closing(radau.task.linear_solver(system.matrix, len(self._pencil.held))) as inverse:
             for stage in range(STAGES):
@@ -56,17 +64,21 @@ class Reduced:
                 for order, factors in enumerate(np.eye(3)):
                     found[stage, order] = self._projected(system.jacobian(*states, a=factors), self._shapes)
                 yielding = self._yielding(system, inverse, states, found[stage])
-                # The skew stiffness of an accelerating flow belongs to its Coriolis forces, which yield nothing here.
-                found[stage, 0] -= (yielding + yielding.T) / 2 if accelerations.any() else yielding
+                if accelerations.any():
+                    # An accelerating flow has a skew stiffness. It belongs to the Coriolis forces, and does not yield.
+                    yielding = (yielding + yielding.T) / 2
+                found[stage, 0] -= yielding
         return found
 
     def _yielding(self, system: System, inverse: LinearSolver, states: tuple[Array, ...], projected: Array) -> Array:
         """What the stiffness loses as all other shapes give way to its change. Those without mass are not small."""
-        change, shift = BlockMatrix(system.unknowns.groups), self._pencil.shift
+        shift = self._pencil.shift
+        change = BlockMatrix(system.unknowns.groups)
         change.values[:] = system.jacobian(*states).values - self._stiffness
         system.jacobian(*states, a=(1, 0, shift**2))
         inverse.set_border(slice(None), *self._pencil.gauges())
         inverse.factorise()
+
         loads = self._times(change, self._shapes)
         returned = self._projected(change, np.array([inverse.solve(load) for load in loads]))
         direct = system.distribution.dot(self._tests, loads)
@@ -85,7 +97,8 @@ class Reduced:
 
 def advanced(matrices: Array, length: float, motions: Array) -> Array:
     """Motions after a Radau step, which are indexed (amount or rate, shape, motion)."""
-    rates, size = RATES / length, motions.shape[1]
+    rates = RATES / length
+    size = motions.shape[1]
     K, C, M = matrices.transpose(1, 0, 2, 3)
     # The unknowns are the changes of the amounts up to each stage.
     blocks = [np.einsum("ij,ikl->ikjl", *pair) for pair in ((np.eye(STAGES), K), (rates, C), (rates @ rates, M))]

@@ -12,7 +12,8 @@ class Stages:
     """On a small mesh a call costs more than its work. So each stage has a copy of the terms, with its own data."""
 
     def __init__(self, system: System, count: int) -> None:
-        self._system, self._assembly = system, system.assembly.stages(count)
+        self._system = system
+        self._assembly = system.assembly.stages(count)
         self._times = [system.context.time] * count
 
     def set(self, contexts: Mapping[int, Context]) -> None:

@@ -28,7 +28,8 @@ class Interpolation:
         return polynomials_at(at, self._coefficients)
 
 
-VALUE, _RATE = Interpolation(NODES), Interpolation(NODES, order=1)
+VALUE = Interpolation(NODES)
+_RATE = Interpolation(NODES, order=1)
 
 
 def node_times(start: float, end: float) -> Array:
@@ -71,12 +72,13 @@ class Step:
     def at(self, time: float) -> tuple[Array, Array, Array, Array, Array]:
         """The unknowns, their two rates, the rates of the speeds, and the transported amounts."""
         length = self.end - self.start
-        value, rate = (basis(np.array([(time - self.start) / length]))[0] for basis in (VALUE, _RATE))
-        x, transported = (a[0] + value @ (a - a[0]) for a in (self.x, self.transported))
-        return (
-            x,
-            value @ self.w,
-            rate @ (self.w - self.w[0]) / length,
-            rate @ (self.speeds - self.speeds[0]) / length,
-            transported,
-        )
+        place = np.array([(time - self.start) / length])
+        value = VALUE(place)[0]
+        rate = _RATE(place)[0]
+
+        x = self.x[0] + value @ (self.x - self.x[0])
+        w = value @ self.w
+        second_rates = rate @ (self.w - self.w[0]) / length
+        accelerations = rate @ (self.speeds - self.speeds[0]) / length
+        transported = self.transported[0] + value @ (self.transported - self.transported[0])
+        return x, w, second_rates, accelerations, transported

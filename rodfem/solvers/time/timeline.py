@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,11 @@ from rodfem.core.structure import Signal
 from rodfem.solvers.time.step import VALUE
 
 SAME_TIME = 1e-14  # of the span
+NEIGHBOURS = 2  # on each side of an interval; the median of their changes and its own is the usual change there
+LEAST_JUMP = 1e-9  # of a function's range; a change that is no further from the usual one is not examined
+FADED = 4  # an unusual change that halving has made so many times smaller is no jump
+TRIAL_PHASES = (0.1234, 0.4321, 0.789)  # the shares of a period at which a function is compared with its repetition
+PERIOD_MISMATCH = 1e-3  # of a function's range: the most by which the two may differ
 
 
 class Timeline:
@@ -23,7 +27,8 @@ class Timeline:
     """
 
     def __init__(self, functions: Iterable[Signal], start: float, end: float, samples: int) -> None:
-        self._times, self._resolution = np.linspace(start, end, samples + 1), SAME_TIME * max(abs(start), abs(end))
+        self._times = np.linspace(start, end, samples + 1)
+        self._resolution = SAME_TIME * max(abs(start), abs(end))
         self._scans: list[tuple[Signal, Array, float]] = []
         self.jumps: list[tuple[float, float]] = []
         self.extremes: list[float] = []
@@ -39,46 +44,62 @@ class Timeline:
 
     def _find_jumps(self, function: Signal, values: Array, size: float) -> None:
         changes = np.diff(values, axis=0)
-        padded = np.pad(changes, ((2, 2), (0, 0)), mode="reflect" if len(changes) > 2 else "constant")
-        usual = np.median([padded[i : len(changes) + i] for i in range(5)], axis=0)
-        for k in np.flatnonzero(np.abs(changes - usual).max(axis=1) > 1e-9 * size):
-            (start, end), (first, last) = self._times[k : k + 2], values[k : k + 2]
-            slope, height = usual[k] / (end - start), np.abs(changes[k] - usual[k]).max()
+        mode = "reflect" if len(changes) > NEIGHBOURS else "constant"
+        padded = np.pad(changes, ((NEIGHBOURS, NEIGHBOURS), (0, 0)), mode=mode)
+        usual = np.median([padded[i : len(changes) + i] for i in range(2 * NEIGHBOURS + 1)], axis=0)
+
+        unusual = np.abs(changes - usual).max(axis=1)
+        for k in np.flatnonzero(unusual > LEAST_JUMP * size):
+            start, end = self._times[k : k + 2]
+            first, last = values[k : k + 2]
+            slope = usual[k] / (end - start)
+            least = unusual[k] / FADED
+
             # Halve towards the change that the slope does not explain. That of a smooth function fades.
-            while end - start > self._resolution and np.abs(last - first - slope * (end - start)).max() > height / 4:
+            while end - start > self._resolution and _unexplained(last - first, slope, end - start) > least:
                 middle = (start + end) / 2
                 (value,) = _values(function, np.array([middle]))
-                left, right = (
-                    np.abs(change - slope * (middle - start)).max() for change in (value - first, last - value)
-                )
-                start, first, end, last = (start, first, middle, value) if left > right else (middle, value, end, last)
+                half = middle - start
+                if _unexplained(value - first, slope, half) > _unexplained(last - value, slope, half):
+                    end, last = middle, value
+                else:
+                    start, first = middle, value
             if end - start <= self._resolution:
                 self.jumps.append((float(start), float(end)))
 
     def repeats_after(self, period: float) -> bool:
-        times = self._times[0] + period * np.array([0.1234, 0.4321, 0.789])
+        times = self._times[0] + period * np.array(TRIAL_PHASES)
         return all(
-            np.abs(_values(function, times + period) - _values(function, times)).max() <= 1e-3 * size
+            np.abs(_values(function, times + period) - _values(function, times)).max() <= PERIOD_MISMATCH * size
             for function, _, size in self._scans
         )
 
     def misfit(self, times: Array) -> float:
         """How far the functions are, over their ranges, from their polynomials through the times of a step."""
         start, end = times[0], times[-1]
-        first, last = np.searchsorted(self._times, start, "right"), np.searchsorted(self._times, end, "left")
+        first = np.searchsorted(self._times, start, "right")
+        last = np.searchsorted(self._times, end, "left")
         if not self._scans or first >= last:
             return 0.0
-        weights, worst = VALUE((self._times[first:last] - start) / (end - start)), 0.0
+
+        weights = VALUE((self._times[first:last] - start) / (end - start))
+        worst = 0.0
         for function, values, size in self._scans:
-            at_stages, scanned = _values(function, times), values[first:last]
+            at_stages = _values(function, times)
+            scanned = values[first:last]
             if len(at_stages) == len(times):
                 worst = max(worst, np.abs(weights[: len(scanned)] @ at_stages - scanned).max(initial=0) / size)
         return worst
 
 
+def _unexplained(change: Array, slope: Array, duration: float) -> float:
+    """The largest part of a change that the slope does not account for."""
+    return np.abs(change - slope * duration).max()
+
+
 def _values(signal: Signal, times: Array) -> Array:
     """As rows of the signal's size, up to the first failure. The run itself reports that, if it gets so far."""
-    results: list[Any] = []
+    results: list[object] = []
     with suppress(Exception):
         results.extend(map(signal.function, times.tolist()))
     try:
@@ -90,7 +111,7 @@ def _values(signal: Signal, times: Array) -> Array:
     return rows if finite.all() else rows[: finite.all(axis=1).argmin()]
 
 
-def _means_along(signal: Signal, results: list[Any]) -> Array:
+def _means_along(signal: Signal, results: list[object]) -> Array:
     """With uneven weights, so that no shape cancels."""
     weights = np.random.default_rng(0).uniform(0, 1, signal.count)
     weights /= weights.sum()
