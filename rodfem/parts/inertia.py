@@ -40,11 +40,13 @@ def _carried(sites: Sites, matter: InternalFlow | Body, site: Site) -> Reader:
 
 
 class Inertia(Part):
-    name, is_optional = "inertia", False
+    name = "inertia"
+    is_optional = False
 
     def __init__(self, line: Line, items: Sequence[InternalFlow | Body]) -> None:
         super().__init__(line, items)
-        sites, flows = self.sites, line.problem.speed is not None
+        sites = self.sites
+        flows = line.problem.speed is not None
         if sites.dynamic or flows or line.flow.accelerations[0]:
             self._add(translational_inertia, sites.cells)
             if line.rod.section.rhoI.may_be_nonzero:
@@ -52,6 +54,7 @@ class Inertia(Part):
         if flows:
             for site in sites.ends:
                 self._add(end_flux, site)
+
         for matter in items:
             if isinstance(matter, InternalFlow):
                 self._add(translational_inertia, sites.cells, matter)

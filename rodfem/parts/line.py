@@ -41,6 +41,8 @@ from rodfem.values.expressions import along
 from rodfem.values.quantity import Quantity
 
 STRESS_SHARE = 1e-4  # the weight of stresses in a mode, against that of the shape
+TWIST_WEIGHT = 0.04  # that of the quaternions in a mode, in a rod that is not limp
+TURN_WEIGHT = 0.05  # in the error of a time step, that of a change of quaternion against a motion over the length
 
 
 class Origin(Enum):
@@ -91,12 +93,18 @@ class Line(Structure):
     elasticity: BoundTerm
 
     def __init__(self, sites: Sites) -> None:
-        self.sites, self.problem, self.space = sites, sites.problem, sites.space
-        self.rod, self.distribution, self.data = sites.problem.rod, sites.space.distribution, sites.cells.data
-        space = self.space
+        self.sites = sites
+        self.problem = sites.problem
+        self.rod = sites.problem.rod
+        self.space = space = sites.space
+        self.distribution = space.distribution
+        self.data = sites.cells.data
+
         self.positions = space.index["r"].reshape(len(space.index["r"]), -1)
-        self.nodes, self.planes = space.mesh.cells * space.degree, 1 if space.planar else 2
-        self.transport, self.shares = LineTransport(sites), Shares(sites)
+        self.nodes = space.mesh.cells * space.degree
+        self.planes = 1 if space.planar else 2
+        self.transport = LineTransport(sites)
+        self.shares = Shares(sites)
         self._terms = [
             site.bind(built_in(station, site.fields(False)), Effect.PASSING_ON) for site in sites.at_stations.values()
         ]
@@ -114,12 +122,12 @@ class Line(Structure):
         return self.sites.stations
 
     def add_term(self, form: Callable[[Any], ufl.Form], rates: bool = False, read: Reader = dict) -> BoundTerm:
-        """One of its own along it. Not collective."""
+        """Bind a form along the line, and make it a term of the line's own residual. Not collective."""
         self._terms.append(self.bind(form, rates, read))
         return self._terms[-1]
 
     def bind(self, form: Callable[[Any], ufl.Form], rates: bool = False, read: Reader = dict) -> BoundTerm:
-        """The same for one that is no part of the residual."""
+        """Bind a form along the line, without adding it to the residual. Not collective."""
         cells = self.sites.cells
         return cells.bind(built_in(form, cells.fields(rates and self.sites.dynamic)), Effect.OWN, read)
 
@@ -150,7 +158,7 @@ class Line(Structure):
         return self._largest(self.data["damping"]) if self.space.viscous else 0.0
 
     def viscous_rows(self, form: Callable[[Any], ufl.Form], states: Sequence[Array]) -> Array:
-        """Those of a form whose rows of `n` and `M` are the viscous stresses times the weights of the Gauss points."""
+        """The vector of a form whose rows of `n` and `M` are the viscous stresses times the Gauss weights."""
         if "_viscous" not in vars(self):
             with on_every_rank(self.problem.comm):
                 self._viscous = self.sites.assembly_of([self.bind(form, rates=True, read=self.upwinding)])
@@ -158,10 +166,12 @@ class Line(Structure):
 
     def scales(self, x: Array, forces: float, couples: float, speed: float) -> Scales:
         """From the sums of the sizes of the loads, and the largest speed that is prescribed."""
-        flow, length, mass = self.flow, self.rod.length, self._largest(self.data["rhoA"])
+        flow = self.flow
+        length = self.rod.length
+        mass = self._largest(self.data["rhoA"])
         applied = forces + couples + (mass + flow.fluid_mass) * length * abs(flow.accelerations[0])
         own = self.stiffnesses(x, applied + flow.carried(mass, np.abs(flow.speeds).max(), 2))
-        wave_speed = (own.force / (mass + flow.fluid_mass or own.force)) ** 0.5
+        wave_speed = (own.force / (mass + flow.fluid_mass or own.force)) ** 0.5  # 1 where there is no mass
         return Scales(
             unknowns=self.space.unknowns,
             length=length,
@@ -178,7 +188,7 @@ class Line(Structure):
     def mode_metric(self, scales: Scales, stresses: bool) -> Array:
         space = self.space
         # Twisting must neither vanish from the metric nor, in a limp rod, swamp it.
-        twisting = 0.04 * min(1, scales.rotational_stiffness / scales.force)
+        twisting = TWIST_WEIGHT * min(1, scales.rotational_stiffness / scales.force)
         metric = space.node_shares * space.filled({"r": scales.length**-2, "P": twisting})
         if stresses and space.viscous:
             share = STRESS_SHARE / (self.nodes * scales.force**2)
@@ -188,45 +198,52 @@ class Line(Structure):
     def mode_errors(self, vectors: Array, metric: Array) -> Array:
         """From the square of the last Legendre term in each cell."""
         space = self.space
-        shares, last = (
-            np.diff(space.mesh.local) / self.rod.length,
-            legendre_coefficients(lobatto_rule(space.degree)[0])[-1],
-        )
+        shares = np.diff(space.mesh.local) / self.rod.length
+        last = legendre_coefficients(lobatto_rule(space.degree)[0])[-1]
+
         errors = np.zeros((len(vectors), len(shares)))
         for name in ("r", "P"):
             index = space.index[name]
             weight = metric[index[:1, :, :1]] / space.node_shares[index[:1, :, :1]]
             errors += (np.abs((np.sqrt(weight) * vectors[:, index]) @ last) ** 2).sum(axis=1) * shares
+
         kinematic = metric * space.filled({"r": 1, "P": 1})
         return errors / (2 * self.distribution.dot(np.abs(vectors) ** 2, kinematic)[:, None])
 
     def fewest_modes(self) -> int:
-        """One with mass keeps its motion across itself at every node."""
+        """A lower bound on their number: a line with mass all along can move across itself at every node."""
         if self.distribution.max(float(np.any(self.data["rhoA"] == 0))):
             return 0
         return self.nodes * self.planes - 6 * len(self.stations.holds)
 
     def virtual_motions(self, motions: Array, x: Array) -> Array:
         """The loads of a station act in equations of their own, which are tested with the station's motion."""
-        space, slots = self.space, self.space.layout.slots(OF_A_STATION)
+        space = self.space
+        slots = space.layout.slots(OF_A_STATION)
         # The equations of these are no virtual works.
         tests = motions * ~space.unknowns.of(Role.AUXILIARY, Role.SPEED, Role.TIED_SPEED)
         r, P, force, moment = (space.groups[STATIONS][0][:, slots[name]].T for name in OF_A_STATION)
         tests[:, force] = motions[:, r]
         if space.layout.framed:
-            changes, frames = space.embed("P", motions[:, P].transpose(1, 0, 2)), space.embed("P", x[P][:, None])
+            changes = space.embed("P", motions[:, P].transpose(1, 0, 2))
+            frames = space.embed("P", x[P][:, None])
             turning = 2 * vector_part(product(changes, conjugate(frames)))
             tests[:, moment] = space.stored("point_moment", turning).transpose(1, 0, 2)
         return tests
 
     def motion_sizes(self, x: Array) -> Callable[[Array], tuple[float, float, float]]:
-        space, length, tangents = self.space, self.rod.length, np.zeros_like(x)
+        space = self.space
+        length = self.rod.length
+        positions = self.positions.T.astype(np.uint32, order="C")
+        frames = np.unique(space.index["P"]).astype(np.uint32)
+
+        tangents = np.zeros_like(x)
         space.put(tangents, "r", self.tangents(x))
-        positions, frames = self.positions.T.astype(np.uint32, order="C"), np.unique(space.index["P"]).astype(np.uint32)
         tangents = tangents[positions]
+
         # Sections without inertia follow the centreline, so their error in time needs no control of its own. But the
         # iteration must settle them too: in a limp rod it can lose the frames while the positions converge.
-        turning = 0.05 if self.problem.rotary else 0.0
+        turning = TURN_WEIGHT if self.problem.rotary else 0.0
 
         def sizes(changes: Array) -> tuple[float, float, float]:
             moved, across, turned = largest_motions(changes, positions, tangents, frames)
@@ -236,7 +253,9 @@ class Line(Structure):
 
     def standing_rates(self, x: Array) -> Array:
         """The rates at fixed fractions of the length, where the shape stands still and its length changes."""
-        space, (inlet, outlet), w = self.space, self.flow.speeds, np.zeros_like(x)
+        space = self.space
+        inlet, outlet = self.flow.speeds
+        w = np.zeros_like(x)
         if inlet != outlet:
             anchor = next((hold.s for hold in self.stations.holds), 0.0)
             space.put(w, "r", (inlet - outlet) * (space.nodes - anchor) / self.rod.length * self.tangents(x))
@@ -244,12 +263,17 @@ class Line(Structure):
 
     def added_rates(self, x: Array, velocity: Any, angular_velocity: Any) -> Array:
         """From fixed-frame vectors. At the start there is no time for a bare function to depend on."""
-        space, w = self.space, np.zeros_like(x)
+        space = self.space
+
+        def at_nodes(given: Any, name: str) -> Array:
+            quantity = Quantity(along(given) if callable(given) else given, name, 3)
+            return quantity(self.flow.growth * space.nodes)
+
         with on_every_rank(self.problem.comm):
-            linear, angular = (
-                Quantity(along(given) if callable(given) else given, name, 3)(self.flow.growth * space.nodes)
-                for given, name in ((velocity, "velocity"), (angular_velocity, "angular_velocity"))
-            )
+            linear = at_nodes(velocity, "velocity")
+            angular = at_nodes(angular_velocity, "angular_velocity")
+
+        w = np.zeros_like(x)
         space.put(w, "r", linear)
         space.put(w, "P", product(pure(angular), space.get(x, "P")) / 2)
         return self.agreed(w)
@@ -260,7 +284,8 @@ class Line(Structure):
 
     def end_rows(self, name: str, blocks: Array) -> Array:
         """The rows of an unknown at both ends of each cell, signed as the resultants there are."""
-        per_node, slots = self.space.layout.count(AT_NODES), self.space.layout.slots(AT_NODES)[name]
+        per_node = self.space.layout.count(AT_NODES)
+        slots = self.space.layout.slots(AT_NODES)[name]
         rows = blocks[:, : 2 * per_node].reshape(-1, 2, per_node).transpose(2, 0, 1)
         return self.space.embed(name, rows[slots] * [-1, 1])
 
@@ -336,9 +361,8 @@ class Line(Structure):
         """From the nodes or the Gauss points to fractions of each cell, indexed (component, point of the rank)."""
         if not nodal:
             values = np.broadcast_to(values, (len(values), *self.space.gauss_points.shape))
-        return (values @ _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)).reshape(
-            len(values), -1
-        )
+        basis = _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)
+        return (values @ basis).reshape(len(values), -1)
 
 
 @cache

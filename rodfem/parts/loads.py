@@ -28,9 +28,11 @@ class Loads(Part):
                 continue
             if load.at is not None:
                 self._add(given, Mass(self.sites.of(given), masses[0].rotary))
-            else:
-                for mass in masses if load.acts_on_mass else masses[:1]:
+            elif load.acts_on_mass:
+                for mass in masses:
                     self._add(given, mass)
+            else:
+                self._add(given, masses[0])
         if line.shares.terms:
             self._tell_ends_the_shares()
 
@@ -39,13 +41,17 @@ class Loads(Part):
         return isinstance(item, Load)
 
     def _add(self, given: Load, mass: Mass) -> None:
-        load, site = as_read(given), mass.site
+        load = as_read(given)
+        site = mass.site
         compiled, values = of_load(load, site.fields(self.sites.dynamic), mass.rotary)
         spatial = {name: values.pop(name) for name in list(values) if values[name].spatial}
         located = self._located(site, spatial) if spatial else None
         read = partial(self._read, mass, values, compiled.reads("drawn"))
-        term = site.bind(compiled, Effect.LOAD, read, given, **(located.blank() if located else {}))
-        term.at_state, term.dissipates = located.read if located else None, load.dissipates
+        blank = located.blank() if located else {}
+
+        term = site.bind(compiled, Effect.LOAD, read, given, **blank)
+        term.at_state = located.read if located else None
+        term.dissipates = load.dissipates
         self.bound.append(term)
         if site is self.sites.cells and load.may_twist and compiled.stress and compiled.stress.residual:
             self.line.shares.terms.append(term)
@@ -58,7 +64,8 @@ class Loads(Part):
                     term.at_state = partial(self.line.shares.at_end, site, self.line.stress_frames)
 
     def _read(self, mass: Mass, values: Mapping[str, Quantity], turns: bool) -> dict[str, Any]:
-        data, sites = dict(mass.read()), self.sites
+        sites = self.sites
+        data = dict(mass.read())
         if turns:
             data["drawn"] = self.line.rod.frames(mass.site.s)
         for name, value in values.items():

@@ -27,7 +27,9 @@ class Part(Component):
     is_optional: ClassVar[bool] = True  # whether a problem with no items for it does without it
 
     def __init__(self, line: Line, items: Sequence[Any]) -> None:
-        self.line, self.sites, self.items = line, line.sites, items
+        self.line = line
+        self.sites = line.sites
+        self.items = items
         self.bound: list[BoundTerm] = []
 
     @staticmethod
@@ -52,7 +54,7 @@ class Part(Component):
         return []
 
     def imposed_tension(self) -> float:
-        """That which it gives the line as drawn."""
+        """The tension that it gives the line as drawn."""
         return 0.0
 
     def magnitudes(self) -> tuple[float, float]:
@@ -68,7 +70,7 @@ class Part(Component):
         return 0.0
 
     def equilibrium(self, task: Task, start: Start) -> Equilibrium | None:
-        """If it needs a way of its own to find one."""
+        """The steady state, if this part needs a way of its own to find one; else None."""
         return None
 
     def begin_run(self, system: System, x: Array, until: float, tol: float) -> Array:

@@ -32,14 +32,18 @@ class Samples(NamedTuple):
     @staticmethod
     def of(line: Line, x: Array) -> "Samples":
         """Collective."""
-        space, rod, flow = line.space, line.rod.frozen(), line.flow.driven_by(x)
+        space = line.space
+        rod = line.rod.frozen()
+        flow = line.flow.driven_by(x)
         drawn = space.mesh.points(sample_points(space.degree))
         drawn[:, :2] = line.stations.alongs.off_breaks(drawn[:, :2])
+
         with on_every_rank(line.problem.comm):
             at_ends = rod.sample(drawn[:, :2], True, flow.growth, flow.travel)
             dimensions = rod.section.outline.dimensions if rod.section.outline else ()
             material = rod.material_at(drawn, flow.growth, flow.travel)
             sizes = [np.array(evaluate(size, material), ndmin=2)[None] for size in dimensions]
+
         properties = {name: _join(at_ends[name], line.data[name]) for name in (*PROPERTIES, "damping")}
         speed = np.array(flow.speed_at(drawn), ndmin=2)[None]
         return Samples(rod, space.mesh.stretched(flow.growth), flow, properties, speed, sizes)

@@ -45,8 +45,8 @@ class Shares:
         return stress_in_rows(sites.space, rows, np.diff(sites.present_vertices()), q)
 
     def at_end(self, end: Site, frames: Callable[[Array], Array], x: Array, slopes: bool) -> dict[str, Array]:
-        """For a term there. Its Jacobian lacks how they change, which matters only as much as the square of the
-        speed over that of axial waves."""
+        """The shares at an end, as data for a term there. Its Jacobian lacks how they change, which matters only as
+        much as the square of the speed over that of axial waves."""
         if not end.block.size:
             return {}
         cell, point = (0, 0) if end.data["side"] < 0 else (-1, 1)

@@ -42,7 +42,10 @@ class Site:
     """
 
     def __init__(self, s: Array, block: Block, fields: Callable[[bool], Fields], data: dict[str, Any]) -> None:
-        self.s, self.block, self.fields, self.data = s, block, fields, data
+        self.s = s
+        self.block = block
+        self.fields = fields
+        self.data = data
         self.terms: list[BoundTerm] = []
 
     def bind(
@@ -64,7 +67,9 @@ class BoundTerm(KernelTerm):
         self, compiled: CompiledTerm, site: Site, effect: Effect, read: Reader, source: object, fixed: Mapping[str, Any]
     ) -> None:
         super().__init__(compiled, site.block, {**site.data, **fixed, **read()})
-        self.effect, self.read, self.source = effect, read, source
+        self.effect = effect
+        self.read = read
+        self.source = source
         self.ramped = effect in (Effect.INERTIA, Effect.LOAD)
 
 
@@ -89,26 +94,41 @@ class Sites:
         dynamic: bool,
         fields: tuple[type[CellFields], type[PointFields]],
     ) -> None:
-        self.problem, self.space, self.stations, self.flow, self.dynamic = problem, space, stations, flow, dynamic
-        self.readings, self._point_fields = present_readings(), fields[1]
+        self.problem = problem
+        self.space = space
+        self.stations = stations
+        self.flow = flow
+        self.dynamic = dynamic
+        cell_fields, self._point_fields = fields
+
+        self.readings = present_readings()
         self.context = context_of(flow, self.readings)
         self.piece = Piece(space.mesh.local)
         self.piece.stretch(flow.growth)
-        s, block = space.gauss_points, Block(CELLS, None, len(space.gauss_points))
-        in_cells = partial(shared_fields, fields[0], space.degree, space.layout)
+
+        s = space.gauss_points
+        block = Block(CELLS, None, len(s))
+        in_cells = partial(shared_fields, cell_fields, space.degree, space.layout)
         self.cells = Site(s, block, in_cells, sample(space, flow, s))
         self.at_stations = {place: self._station(place) for place in stations.s}
         self.at_supports = {hold.s: self._support(hold.s) for hold in stations.holds}
 
     def _station(self, place: float) -> Site:
-        rod, s = self.problem.rod, np.array([[place]])
-        side = 0 if rod.closed else (place == rod.length) - (place == 0)
-        data = sample(self.space, self.flow, s) | {"side": side, "share of loads": 0.0}
+        s = np.array([[place]])
+        data = sample(self.space, self.flow, s) | {"side": self._side(place), "share of loads": 0.0}
         row = self.space.station_row.get(place)
         return Site(s, Block(STATIONS, row, int(row is not None)), partial(self._at_point, False), data)
 
+    def _side(self, place: float) -> int:
+        """−1 at the start, 1 at the end, and 0 elsewhere or on a loop."""
+        rod = self.problem.rod
+        if rod.closed or place not in (0, rod.length):
+            return 0
+        return -1 if place == 0 else 1
+
     def _support(self, place: float) -> Site:
-        station, row = self.at_stations[place], self.space.support_row.get(place)
+        station = self.at_stations[place]
+        row = self.space.support_row.get(place)
         block = Block(SUPPORTS, row, int(row is not None))
         return Site(station.s, block, partial(self._at_point, True), dict(station.data))
 
@@ -156,16 +176,21 @@ class Sites:
             term.update(term.read())
 
     def _reread_all(self) -> None:
-        old, flow = self.flow, Flow.steady(self.problem)
-        self.flow = flow = flow.moved(np.array(self.context.accelerations), *self.context.transported)
+        old = self.flow
+        flow = Flow.steady(self.problem).moved(np.array(self.context.accelerations), *self.context.transported)
+        self.flow = flow
+
         # Data that are as drawn are not sampled again, unless they have been otherwise in between.
         as_drawn = (flow.growth, flow.travel) == (1, 0)
         returned = (as_drawn and old.travel != 0) or (flow.growth == 1 and old.growth != 1)
-        before, self.stations = self.stations, self.stations.reread(self.problem)
+
+        before = self.stations
+        self.stations = before.reread(self.problem)
         if self.problem.rod.twist.fixed is None:
             self.space.read_references()
         if flow.growth != old.growth:
             self.piece.stretch(flow.growth)
+
         sites = [self.cells, *self.at_stations.values()]
         if self.stations is not before:
             sites += self.at_supports.values()
@@ -190,5 +215,6 @@ class Sites:
 
 
 def context_of(flow: Flow, readings: Readings, settings: Mapping[str, Any] = NOTHING) -> Context:
-    accelerations, transported = tuple(flow.accelerations.tolist()), (flow.growth, flow.travel)
+    accelerations = tuple(flow.accelerations.tolist())
+    transported = (flow.growth, flow.travel)
     return Context(readings.time, accelerations=accelerations, transported=transported, settings=settings)

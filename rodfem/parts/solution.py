@@ -23,7 +23,8 @@ from rodfem.parts.registry import scalars_of
 from rodfem.parts.system import LineSystem, Recovered
 from rodfem.values.readings import Readings, reading
 
-MOST_IDLE, MOST_IDLE_CELLS = 2, 1000
+MOST_IDLE = 2  # systems that are kept for reuse
+MOST_IDLE_CELLS = 1000  # a system with more is not kept
 _idle: dict[tuple[Problem, Mesh, bool], LineSystem] = {}
 
 
@@ -49,9 +50,18 @@ class Solution:
 
     @staticmethod
     def of(system: LineSystem, log: Log, x: Array, *rates: Array, recovered: Recovered | None = None) -> "Solution":
-        line, readings = system.line, system.sites.readings.copy()
-        where = system.problem, system.space.mesh, line.stations, line.flow, readings
-        solution = Solution(*where, x, rates, system.context.settings, log.statistics())
+        line = system.line
+        solution = Solution(
+            problem=system.problem,
+            mesh=system.space.mesh,
+            stations=line.stations,
+            flow=line.flow,
+            readings=system.sites.readings.copy(),
+            x=x,
+            rates=rates,
+            settings=system.context.settings,
+            statistics=log.statistics(),
+        )
         if recovered:
             vars(solution)["recovered"] = recovered
         return solution
@@ -70,7 +80,8 @@ class Solution:
     @property
     def scalars(self) -> Array:
         """The unknowns that are the same all along."""
-        return self.x[len(self.x) - sum(map(len, scalars_of(self.problem).values())) :]
+        count = sum(len(kinds) for kinds in scalars_of(self.problem).values())
+        return self.x[len(self.x) - count :]
 
     @cached_property
     def recovered(self) -> Recovered:
@@ -87,14 +98,17 @@ class Solution:
 
     def excess_missed(self, tol: float) -> Array:
         """What each cell misses over what it may miss, or zeros if all together meet a tolerance."""
-        too_much = self.problem.comm.allreduce(self.missed.sum()) > tol
-        return too_much * self.missed * self.mesh.cells / tol
+        if self.problem.comm.allreduce(self.missed.sum()) > tol:
+            return self.missed * self.mesh.cells / tol
+        return np.zeros_like(self.missed)
 
     @cached_property
     def missed(self) -> Array:
         """For each of this rank's cells, the share of the user's functions that it misses."""
         profile = self.profile
-        problem, alongs, flow, mesh = self.problem, self.stations.alongs, self.flow, profile.mesh
+        problem, flow = self.problem, self.flow
+        alongs = self.stations.alongs
+        mesh = profile.mesh
         with reading(self.readings.copy()):
             with on_every_rank(problem.comm):
                 if not alongs.holds_at(self.readings.time) or flow.growth != 1:

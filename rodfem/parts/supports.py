@@ -19,7 +19,8 @@ from rodfem.parts.sites import Effect
 
 
 class Supports(Part):
-    name, is_optional = "supports", False
+    name = "supports"
+    is_optional = False
 
     def __init__(self, line: Line, items: Sequence[Any]) -> None:
         super().__init__(line, items)
@@ -43,7 +44,8 @@ class Supports(Part):
     def imposed_motion(self) -> tuple[float, float]:
         holds = self.line.stations.holds
         shift = max((math.dist(hold.position, hold.start_position) for hold in holds), default=0.0)
-        return shift, max((math.dist(hold.rotation, hold.start_rotation) for hold in holds), default=0.0)
+        turn = max((math.dist(hold.rotation, hold.start_rotation) for hold in holds), default=0.0)
+        return shift, turn
 
     def reactions(self, system: System, states: Sequence[Array]) -> dict[object, Array]:
         space, holds = self.line.space, self.line.stations.holds
@@ -55,7 +57,10 @@ class Supports(Part):
 
     def restraints(self, x: Array, scales: Scales) -> list[Array]:
         """A symmetry must not move what a support holds, nor turn its reaction out of the held directions."""
-        space, identity, length, rows = self.line.space, np.eye(3), scales.length, []
+        space = self.line.space
+        length = scales.length
+        identity = np.eye(3)
+        rows = []
         for hold in self.line.stations.holds:
             if hold.s not in space.support_row:
                 continue

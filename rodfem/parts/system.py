@@ -55,8 +55,10 @@ class LineSystem(System):
         kind = line_of(problem)
         layout = layout_of(problem, kind.fields[0].framed, scalars_of(problem))
         check_memory(mesh, layout.cell_size(mesh.degree), "modes" if dynamic else "a steady state")
+
         with on_every_rank(problem.comm):
-            self.problem, self.space = problem, space_of(problem, mesh, stations)
+            self.problem = problem
+            self.space = space_of(problem, mesh, stations)
             self.sites = Sites(problem, self.space, stations, flow, dynamic, kind.fields)
             self.line = kind(self.sites)
             self.parts = [part(self.line, items) for part, items in parts_of(problem).items()]
@@ -67,8 +69,9 @@ class LineSystem(System):
 
     def take_up(self, stations: Stations, flow: Flow, settings: Mapping[str, Any]) -> None:
         """Become what a new system with these would be, under the present readings."""
-        self.sites.readings, self.sites.stations = present_readings(), stations
-        # Parameters that are another object have all values read again.
+        self.sites.readings = present_readings()
+        self.sites.stations = stations
+        # A new mapping of parameters, even an empty one, makes the sites read all their values again.
         self.set(context_of(flow, self.sites.readings, self.context.settings)._replace(parameters={}))
         self.line.calibrate(self)
         self._collect_terms()
@@ -82,14 +85,14 @@ class LineSystem(System):
         return self.sites.assembly_of(cast(Sequence[KernelTerm], terms))
 
     def scales(self, x: Array, imposed: float = 0.0) -> Scales:
-        space, length = self.space, self.line.rod.length
+        space = self.space
         loads = np.zeros_like(x)
         for term in self.sites.terms(Effect.LOAD):
             loads += np.abs(self.residual(x, only=[term]))
-        kinds = np.array(
-            [space.filled({"r": 1, "point_force": 1}), space.filled({"P": 0.5, "point_moment": 1}) / length]
-        )
-        forces, couples = self.distribution.dot(kinds, loads)
+        of_forces = space.filled({"r": 1, "point_force": 1})
+        of_couples = space.filled({"P": 0.5, "point_moment": 1}) / self.line.rod.length
+        forces, couples = self.distribution.dot(np.array([of_forces, of_couples]), loads)
+
         tensions, speeds = zip(*(part.magnitudes() for part in self.parts), strict=True)
         return self.line.scales(x, forces + (imposed or max(tensions)), couples, max(speeds))
 
@@ -110,7 +113,9 @@ class LineSystem(System):
         terms = [t for t in self.sites.terms(Effect.LOAD) if t.block.group == STATIONS and not t.at_state]
         if not terms:
             return 0.0
-        (ids, places), slots = self.space.groups[CELLS], self.space.layout.slots(OF_A_STATION)
+
+        ids, places = self.space.groups[CELLS]
+        slots = self.space.layout.slots(OF_A_STATION)
         matrix = BlockMatrix([(ids[:0], places[:0]), self.space.groups[STATIONS]])
         self.assembly.add_jacobian(matrix, [x], STIFFNESS, only=terms)
         rates = matrix.blocks[STATIONS][:, slots["point_force"]][:, :, slots["P"]]
@@ -129,7 +134,8 @@ class LineSystem(System):
     @contextmanager
     def at_time(self, time: float) -> Iterator[None]:
         readings = self.sites.readings
-        present, readings.time = readings.time, time
+        present = readings.time
+        readings.time = time
         try:
             yield
         finally:
@@ -147,8 +153,12 @@ class LineSystem(System):
 
     def equilibrium(self, task: Task, start: Start) -> Equilibrium:
         """By the way of a part that needs its own, or else by that of the line."""
-        ways = (part.equilibrium(task, start) for part in self.parts)
-        found = next((way for way in ways if way is not None), None) or self.line.equilibrium(task, start)
+        for part in self.parts:
+            found = part.equilibrium(task, start)
+            if found is not None:
+                break
+        else:
+            found = self.line.equilibrium(task, start)
         self.line.check_equilibrium(found.x)
         return found
 

@@ -17,7 +17,8 @@ class LineTransport:
     """The `Transport` of the core. Its amounts are the growth of the length and the travel of the material."""
 
     def __init__(self, sites: Sites) -> None:
-        self._sites, self._problem = sites, sites.problem
+        self._sites = sites
+        self._problem = sites.problem
         self._to_rates = np.array([[1, 1], [-1, 0]]) / (sites.problem.rod.length, 1)
 
     @cached_property
@@ -27,9 +28,12 @@ class LineTransport:
     def speeds_at(self, times: Array) -> Array:
         if not self._timed:
             return self._sites.flow.all_speeds[None].repeat(len(times), axis=0)
-        readings, speeds = self._sites.readings.copy(), []
+
+        readings = self._sites.readings.copy()
+        speeds = []
         with on_every_rank(self._problem.comm), reading(readings):
-            for readings.time in times.tolist():
+            for time in times.tolist():
+                readings.time = time
                 speeds.append(Flow.steady(self._problem).all_speeds)
         return np.array(speeds)
 

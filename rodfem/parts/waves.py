@@ -9,6 +9,8 @@ from rodfem.algebra import E3, Array, rotate
 from rodfem.parts.line import Line
 from rodfem.polynomials import gauss_rule
 
+ALONG_THE_ROD = 0.999  # the cosine to the tangent above which a support slides only along the rod
+
 
 class LineWaves(ABC):
     """The `Waves` of the core. Each Gauss point is taken as a uniform straight line. All methods are collective."""
@@ -17,8 +19,10 @@ class LineWaves(ABC):
     horizon: float
 
     def __init__(self, line: Line, x: Array) -> None:
-        space, flow = line.space, line.flow.driven_by(x)
-        self._distribution, self._degree = line.distribution, space.degree
+        space = line.space
+        flow = line.flow.driven_by(x)
+        self._distribution = line.distribution
+        self._degree = space.degree
         self._lengths = np.outer(np.diff(space.mesh.local), gauss_rule(space.degree)[1])
         self._speed = flow.speed_at(space.gauss_points)
         carried = (np.abs(flow.carried(line.data["rhoA"][0], self._speed, power)) for power in range(3))
@@ -34,7 +38,8 @@ class LineWaves(ABC):
         Args:
             most: The number of half waves along the rod that is enough.
         """
-        phases, degree = self.phases(frequency), self._degree
+        phases = self.phases(frequency)
+        degree = self._degree
         half_waves = self._distribution.sum(phases.sum()) / np.pi
         if half_waves > most:
             phases *= most / half_waves
@@ -48,6 +53,6 @@ def has_loose_end(line: Line) -> bool:
     loose = set() if rod.closed else {0.0, rod.length}
     for hold in line.stations.holds:
         tangent = rotate(rod.curve.quaternion(np.array([hold.s])), E3)
-        if (np.abs(hold.support.free_directions @ tangent) > 0.999).all():
+        if (np.abs(hold.support.free_directions @ tangent) > ALONG_THE_ROD).all():
             loose.discard(hold.s)
     return bool(loose)

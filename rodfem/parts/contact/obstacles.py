@@ -25,6 +25,8 @@ class Obstacles(Surfaces):
 
     def begin_run(self, system: System, x: Array, until: float, tol: float) -> Array:
         check_travel(self.line)
-        given, tension = self.penalty if self.is_engaged else None, self.imposed_tension()
-        engage(system, calibration.in_motion(self.line, system.scales(x, tension), tension, given, until, tol))
+        given = self.penalty if self.is_engaged else None
+        tension = self.imposed_tension()
+        scales = system.scales(x, tension)
+        engage(system, calibration.in_motion(self.line, scales, tension, given, until, tol))
         return x if given else roll_along(self, x)

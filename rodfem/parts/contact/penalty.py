@@ -38,6 +38,7 @@ class Penalty:
     resting: Array | None = None
 
     def towards(self, goal: Penalty, part: float) -> Penalty:
+        """The penalty that is a part of the way to another."""
         if part == 1:
             return goal
         geometric = {

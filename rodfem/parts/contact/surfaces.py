@@ -17,13 +17,19 @@ from rodfem.core.unknowns import PLAIN_NUMBER, Kind, Role, Unit
 from rodfem.fem.terms import built_in
 from rodfem.forms.contact import VECTORS, Drive, Touch, contact, contact_rule, machine, touch
 from rodfem.model.machine import from_axis
-from rodfem.model.obstacles import Obstacle, Plane
+from rodfem.model.obstacles import Obstacle, Plane, Pulley
 from rodfem.model.problem import Problem
 from rodfem.parts.contact.penalty import PENALTY, Penalty
 from rodfem.parts.line import Line
 from rodfem.parts.part import Part
 from rodfem.parts.sites import BoundTerm, Effect
 from rodfem.values.expressions import evaluate
+
+RIM_MASS_TRACE = 1e-6  # of the rod's mass; added to a free pulley, so that its spin is never undetermined
+RIM_DRAG_TRACE = 1e-12  # of the tension, at the largest speed; likewise
+STAND_IN_MASS = 1e-3  # of tension / speed²: the mass per length that sets the trace where the rod has none
+SAFE_MOVE = 0.05  # of the smallest radius; a step that moves no node so far is not checked against the pulleys
+NEAREST_APPROACH = 0.5  # the part of a node's squared distance from an axis, or of the squared radius, that must stay
 
 
 @dataclass
@@ -48,7 +54,8 @@ class Touches:
 class Surfaces(Part):
     """It has no terms until the context gives it a penalty."""
 
-    name, smooth = "machine", False
+    name = "machine"
+    smooth = False
 
     def __init__(self, line: Line, items: Sequence[Obstacle]) -> None:
         super().__init__(line, items)
@@ -114,21 +121,30 @@ class Surfaces(Part):
             term.update(term.read())
 
     def magnitudes(self) -> tuple[float, float]:
-        return self.tension if self.is_engaged else 0.0, self.speed
+        tension = self.tension if self.is_engaged else 0.0
+        return tension, self.speed
 
     def resolution(self) -> Resolution:
-        penalty, speed = self.penalty, max(self.speed, self.penalty.least_speed)
-        # Friction turns on the velocity.
-        return Resolution(penalty.depth.min(), speed, penalty.creep.min() * speed if self.machine.rough else np.inf)
+        penalty = self.penalty
+        speed = max(self.speed, penalty.least_speed)
+        # Friction changes over a slip as small as the creep, so velocities must be known that well.
+        slip = penalty.creep.min() * speed if self.machine.rough else np.inf
+        return Resolution(penalty.depth.min(), speed, slip)
 
     def restraints(self, x: Array, scales: Scales) -> list[Array]:
         return [self._restraints(obstacle, scales) for obstacle in self.machine.obstacles]
 
     def _restraints(self, obstacle: Obstacle, scales: Scales) -> Array:
         """A symmetry must carry the surface, and its motion, into themselves."""
-        axis, identity = obstacle.unit_axis, np.eye(3)
-        along = np.outer(axis, axis)
-        held = along if isinstance(obstacle, Plane) else identity - along * (len(obstacle.flanks) == 1)
+        identity = np.eye(3)
+        along = np.outer(obstacle.unit_axis, obstacle.unit_axis)
+        if isinstance(obstacle, Plane):
+            held = along
+        elif len(obstacle.flanks) == 1:
+            held = identity - along
+        else:  # a groove holds the rod along the axis too
+            held = identity
+
         center = (obstacle.center() - self.line.space.origin) / scales.length
         turning = identity if obstacle.velocity.may_be_nonzero else identity - along
         rows = np.block([[held, held @ cross(identity, center)], [0 * identity, turning]])
@@ -140,10 +156,12 @@ class Surfaces(Part):
             "drawn r": curve.position(space.gauss_points) - space.origin[:, None, None],
             "drawn tangent": rotate(curve.quaternion(space.gauss_points), E3),
         }
-        cells, terms = self.sites.cells, []
+        cells = self.sites.cells
+        terms = []
         fields = cells.fields(self.sites.dynamic)
         for i, flank, probe in self._pairs():
-            form = contact(self.penalty.heading, probe is not None, self.machine.obstacles[i] in self.machine.rough)
+            is_rough = self.machine.obstacles[i] in self.machine.rough
+            form = contact(self.penalty.heading, probe is not None, is_rough)
             read = partial(self._read, i, flank, probe)
             terms.append(cells.bind(built_in(form, fields), Effect.SURFACE, read, **drawn))
         if self.machine.scalars:
@@ -151,9 +169,11 @@ class Surfaces(Part):
         return terms
 
     def _pairs(self) -> Iterator[tuple[int, Array, int | None]]:
+        """Each flank of each obstacle, with each probe of the section, or with None for the bare centreline."""
         for i, obstacle in enumerate(self.machine.obstacles):
             for flank in obstacle.flanks:
-                yield from ((i, flank, probe) for probe in range(len(self._probes)) or [None])
+                for probe in range(len(self._probes)) or [None]:
+                    yield i, flank, probe
 
     def _read_probes(self) -> Array:
         rod, flow = self.line.rod, self.line.flow
@@ -173,8 +193,12 @@ class Surfaces(Part):
         return float((self.penalty.pressure * [obstacle.radius().item() for obstacle in self.machine.obstacles]).max())
 
     def _obstacle(self, i: int, flank: Array) -> dict[str, Any]:
-        obstacle, penalty, scalars = self.machine.obstacles[i], self.penalty, np.arange(self.machine.scalars)
-        radius, depth, pressure = obstacle.radius().item(), penalty.depth[i], penalty.pressure[i]
+        obstacle = self.machine.obstacles[i]
+        penalty = self.penalty
+        scalars = np.arange(self.machine.scalars)
+        radius = obstacle.radius().item()
+        depth = penalty.depth[i]
+        pressure = penalty.pressure[i]
         mass = self.line.heaviest
         return {
             "center": obstacle.center() - self.line.space.origin,
@@ -206,40 +230,63 @@ class Surfaces(Part):
         return data | {"probe": self._probes[probe]}
 
     def _read_machine(self) -> dict[str, Any]:
-        penalty, length, parts = self.penalty, self.line.rod.length, self.machine
-        mass, damping, force = np.zeros((3, parts.scalars))
-        resting = np.zeros(parts.scalars) if penalty.resting is None else penalty.resting
-        stiffness, driven = np.ones(parts.scalars), parts.driven and not self._sticking
+        """The coefficients of the equation of each scalar: the belt's speed, the spins, and the tensioners' shifts."""
+        penalty = self.penalty
+        length = self.line.rod.length
+        count = self.machine.scalars
+        mass, damping, force = np.zeros((3, count))
+        stiffness = np.ones(count)
+        resting = np.zeros(count) if penalty.resting is None else penalty.resting
         tension = self.tension
         speed = max(self.speed, penalty.least_speed)
-        brake = (1 - penalty.engaged) * tension / speed
-        for pulley, i in parts.spins.items():
+        brake = (1 - penalty.engaged) * tension / speed  # holds the speeds until friction does
+
+        for pulley, i in self.machine.spins.items():
             assert pulley.torque is not None
             radius = pulley.radius().item()
             # Traces of inertia and drag give a speed to a pulley that slips, or that the rod has left.
-            rim = (
-                pulley.inertia().item() / radius**2 + 1e-6 * (self.line.heaviest or 1e-3 * tension / speed**2) * length
-            )
-            (mass if self._sticking else damping)[i] = rim
-            stiffness[i] = brake + 1e-12 * tension / (length if self._sticking else speed)
+            mass_per_length = self.line.heaviest or STAND_IN_MASS * tension / speed**2
+            rim_mass = pulley.inertia().item() / radius**2 + RIM_MASS_TRACE * mass_per_length * length
+            if self._sticking:  # the scalar is the way of the rim
+                mass[i] = rim_mass
+                stiffness[i] = brake + RIM_DRAG_TRACE * tension / length
+            else:  # it is the speed of the rim, so that inertia goes with its first rate
+                damping[i] = rim_mass
+                stiffness[i] = brake + RIM_DRAG_TRACE * tension / speed
             force[i] = penalty.loaded * pulley.torque().item() / radius + brake * resting[i]
-        for pulley, i in parts.shifts.items():
+
+        for pulley, i in self.machine.shifts.items():
             slide = pulley.tensioner
             assert slide is not None
-            values = (slide.mass, slide.damping, slide.stiffness, slide.force)
-            mass[i], damping[i], stiffness[i], force[i] = (value().item() for value in values)
-        stiffness[0] = not driven
-        gauge = driven * np.array([tension / length, brake, resting[0]])
+            mass[i] = slide.mass().item()
+            damping[i] = slide.damping().item()
+            stiffness[i] = slide.stiffness().item()
+            force[i] = slide.force().item()
+
+        if self.machine.driven and not self._sticking:
+            stiffness[0] = 0
+            gauge = np.array([tension / length, brake, resting[0]])
+        else:
+            stiffness[0] = 1
+            gauge = np.zeros(3)
+
         found = {"mass": mass, "damping": damping, "stiffness": stiffness, "force": force, "gauge": gauge}
         return {f"machine {name}": values for name, values in found.items()}
 
     def evaluate(self, x: Array, *rates: Array, only: Obstacle | None = None) -> list[Touches]:
         """For each obstacle or for one, exactly what its terms see. Not collective."""
-        space, flow = self.line.space, self.line.flow.driven_by(x)
+        space = self.line.space
+        flow = self.line.flow.driven_by(x)
         points, weights = contact_rule(space.degree, self.penalty.heading)
-        w, drawn = rates[0] if rates else 0 * x, space.mesh.points(points).ravel()
-        motion, scalars, scalars_t = self.line.motion_at(points, x, w), self.own(x), self.own(w)
-        lengths, found = flow.growth * np.outer(np.diff(space.mesh.local), weights).ravel(), []
+        drawn = space.mesh.points(points).ravel()
+        lengths = flow.growth * np.outer(np.diff(space.mesh.local), weights).ravel()
+
+        w = rates[0] if rates else 0 * x
+        motion = self.line.motion_at(points, x, w)
+        scalars = self.own(x)
+        scalars_t = self.own(w)
+
+        found = []
         for i, obstacle in enumerate(self.machine.obstacles):
             if only not in (None, obstacle):
                 continue
@@ -247,36 +294,56 @@ class Surfaces(Part):
             for _, flank, probe in (pair for pair in self._pairs() if pair[0] == i):
                 values = self._obstacle(i, flank)
                 values |= {name: values[name][:, None] for name in VECTORS}
-                own = values["spin"] @ scalars, values["shift"] @ scalars, values["shift"] @ scalars_t
+                spin = values["spin"] @ scalars
+                shift = values["shift"] @ scalars
+                drive = Drive(flow.speed_at(drawn), spin, shift, values["shift"] @ scalars_t)
                 ball = None if probe is None else self.line.interpolated(points, self._probes[probe], nodal=False)
-                parts.append(touch(motion, Drive(flow.speed_at(drawn), *own), values, ball))
+                parts.append(touch(motion, drive, values, ball))
+
             fields = Touch(*(np.stack(field, axis=-2) for field in zip(*parts, strict=True)))
-            numbers = values["omega"] + own[0], own[1], values["creep"], obstacle.friction().item()
-            found.append(Touches(flow.growth * drawn, lengths, fields, *numbers))
+            omega = values["omega"] + spin
+            friction = obstacle.friction().item()
+            found.append(Touches(flow.growth * drawn, lengths, fields, omega, shift, values["creep"], friction))
         return found
 
     def safe_fraction(self, x: Array, step: Array) -> float:
-        """It takes no node deep into a pulley, let alone through it."""
+        """The part of a Newton step that takes no node deep into a pulley, let alone through it."""
         if not self.machine.pulleys:
             return 1.0
-        space, part = self.line.space, 1.0
+        space = self.line.space
         reach = self.line.distribution.max(np.abs(step[space.unknowns.of(Role.POSITION)]).max(initial=0))
-        if reach < 0.05 * min(pulley.radius().item() for pulley in self.machine.pulleys):
+        if reach < SAFE_MOVE * min(pulley.radius().item() for pulley in self.machine.pulleys):
             return 1.0
-        before, change = (space.get(z, "r").reshape(3, -1) for z in (x, -step))
+
+        backwards = -step  # Newton's method subtracts its step
+        before = space.get(x, "r").reshape(3, -1)
+        change = space.get(backwards, "r").reshape(3, -1)
+        part = 1.0
         for pulley in self.machine.pulleys:
             track = pulley.track[:, None]
-            shifts = [self.own(z)[self.machine.shifts.get(pulley, slice(0))].sum() for z in (x, -step)]
-            start = before + space.origin[:, None] - shifts[0] * track
-            arm = from_axis(pulley, start)
-            move = from_axis(pulley, start + change - shifts[1] * track) - arm
-            # The first root of |arm + t move|² = limit.
-            limit = 0.5 * np.minimum(dot(arm, arm), pulley.radius().item() ** 2)
-            a, b, c = dot(move, move), dot(arm, move), dot(arm, arm) - limit
-            hits = (b < 0) & (b * b > a * c) & _within(pulley, start)
-            part = min(part, (c[hits] / (np.sqrt((b * b - a * c)[hits]) - b[hits])).min(initial=1))
+            start = before + space.origin[:, None] - self._shift(pulley, x) * track
+            end = start + change - self._shift(pulley, backwards) * track
+            part = min(part, _safe_part(pulley, start, end))
         return float(-self.line.distribution.max(-part))
 
+    def _shift(self, pulley: Pulley, x: Array) -> float:
+        """Its way along its tensioner."""
+        index = self.machine.shifts.get(pulley)
+        return 0.0 if index is None else self.own(x)[index]
 
-def _within(pulley: Obstacle, points: Array) -> Any:
-    return pulley.width is None or np.abs((points.T - pulley.center()) @ pulley.unit_axis) < pulley.width
+
+def _safe_part(pulley: Pulley, start: Array, end: Array) -> float:
+    """How far points may go from their starts to their ends, before one is too deep in a pulley."""
+    arm = from_axis(pulley, start)
+    move = from_axis(pulley, end) - arm
+    limit = NEAREST_APPROACH * np.minimum(dot(arm, arm), pulley.radius().item() ** 2)
+
+    # The first root of |arm + t move|² = limit, which is a t² + 2 b t + c = 0.
+    a = dot(move, move)
+    b = dot(arm, move)
+    c = dot(arm, arm) - limit
+    hits = (b < 0) & (b * b > a * c)
+    if pulley.width is not None:
+        hits &= np.abs((start.T - pulley.center()) @ pulley.unit_axis) < pulley.width
+    roots = c[hits] / (np.sqrt((b * b - a * c)[hits]) - b[hits])
+    return roots.min(initial=1)

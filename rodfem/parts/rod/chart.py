@@ -13,19 +13,24 @@ from rodfem.polynomials import at_sample_points, gauss_rule, lagrange, lobatto_r
 
 
 class RodChart(Chart):
-    """Args:
-        limp: Whether the forces follow their sections.
+    """In a limp rod in space, a step changes the forces in the components of their sections, so that they follow those.
 
-    Only torsion fixes the spin of the frames. In a limp rod in space, the tension times any angle between the force and
-    the axis of its section swamps that. A linear step leaves such an angle, of second order. A step in the components
-    of the section leaves none.
+    Only torsion fixes the spin of the frames. In such a rod, the tension times any angle between the force and the axis
+    of its section swamps that. A linear step leaves such an angle, of second order. A step in the components of the
+    section leaves none.
+
+    Args:
+        limp: Whether the loads are far larger than the stiffness against bending or torsion.
     """
 
     def __init__(self, space: Space, limp: bool) -> None:
-        self._space, self._following = space, limp and not space.planar
+        self._space = space
+        self._following = limp and not space.planar
         if self._following:
-            frames, forces = (np.ascontiguousarray(space.index[name].transpose(1, 2, 0), np.uint32) for name in "Pn")
-            self._layout = frames, forces, lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0])
+            frames = np.ascontiguousarray(space.index["P"].transpose(1, 2, 0), np.uint32)
+            forces = np.ascontiguousarray(space.index["n"].transpose(1, 2, 0), np.uint32)
+            basis = lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0])
+            self._layout = frames, forces, basis
             self._forces = forces.ravel()
 
     def normalise(self, x: Array) -> Array:
@@ -57,7 +62,9 @@ class RodChart(Chart):
         space = self._space
         if space.planar:
             return self.moved(x, change)
-        P, M, references = space.get(x, "P"), space.get(x, "M"), space.node_references
+
+        P, M = space.get(x, "P"), space.get(x, "M")
+        references = space.node_references
         axes = rotate(references, E3)
         angles = 2 * (product(conjugate(P), space.get(change, "P"))[1:] * axes).sum(axis=0)
         at_gauss_points = at_sample_points(angles[None])[0, :, 2:]
@@ -83,10 +90,12 @@ class RodChart(Chart):
     def corrections(self, solve: Callable[[Array], Array], residuals: Array, reference: Array, states: Array) -> Array:
         """The Jacobian is taken to turn with each section. A taut rod is far stiffer against tilting one than
         against spinning it, and the slightest mixture of the two would keep the iteration from converging."""
-        turns, residuals = turns_since(reference, states, self._nodes), residuals.copy()
+        turns = turns_since(reference, states, self._nodes)
+        residuals = residuals.copy()
         turn(residuals, turns, self._nodes, -1.0)
         corrections = self.local_changes(solve(residuals), reference)
         turn(corrections, turns, self._nodes, 1.0)
+
         if self._following:
             corrected = self.to_global(self.to_local(states) - corrections)
             corrections[:, self._forces] = (states - corrected)[:, self._forces]

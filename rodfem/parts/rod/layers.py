@@ -10,6 +10,12 @@ from rodfem.model.rod import Rod
 
 THICKEST = 1 / 32  # of the length; an even mesh resolves thicker layers as well as a graded one
 END_STEP = 1e-3  # of the length: that over which the growth of the tension from an end is measured
+THINNEST = 1e-11  # of the length; a thinner layer is meshed as if it had this thickness
+COMPRESSED = -0.99  # the cosine from the tangent to the force below which the rod is pushed, and has no layer
+ROUNDING_OFFSET = 0.01  # in log2 of the tautness: it shifts the border between two steps of thickness
+SHARP_SHARE = 0.6  # the weight in the mesh of a layer in which the tangent turns
+MILD_SHARE = 0.25  # that of one in which only the curvature changes
+FULL_SHARE_HALVINGS = 3  # a layer has its full weight once it is so many halvings thinner than the thickest
 
 
 def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float) -> Layers:
@@ -20,14 +26,17 @@ def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float
 
 def found_layers(stations: Stations, profile: Profile) -> Layers:
     """From a solution. The flow takes `ρA v²` from the tension that shapes the rod. Collective."""
-    rod, sides = profile.rod, _sides(profile.rod, stations)
+    rod = profile.rod
+    sides = _sides(rod, stations)
     s = np.array([np.nextafter(place, side * np.inf) for place, side in sides])
     n, q, stretch, flux, C_M = profile.at(s, ["n", "q", "stretch", "momentum flux", "C_M"])
     effective = n - flux * rotate(q, stretch)
+
     # Within its layer the rod turns towards the force, so the whole force counts and not its axial part.
     size = np.sqrt(dot(effective, effective))
-    compressed = dot(effective, rotate(q, E3)) < -0.99 * size
+    compressed = dot(effective, rotate(q, E3)) < COMPRESSED * size
     tautness = np.where(compressed, 0, size) * C_M[:2].max(axis=0) * rod.length**2
+
     if not rod.closed:
         # A free end has no tension. It grows from there by w per length, which gives a layer of ∛(EI/w).
         ends = [i for i, (place, _) in enumerate(sides) if place in (0, rod.length)]
@@ -42,6 +51,7 @@ def found_layers(stations: Stations, profile: Profile) -> Layers:
 
 
 def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:
+    """Where layers can be: each place, with 1 for the side after it or −1 for that before it."""
     places = stations.corners.tolist()
     smooth_seam = rod.closed and 0.0 not in stations.s and not rod.curve.joints
     sides = [(s, 1) for s in places[:-1]] + [(s, -1) for s in places[1:]]
@@ -54,10 +64,12 @@ def _layers(rod: Rod, stations: Stations, sides: list[tuple[float, int]], tautne
     clamped = {hold.s for hold in stations.holds if hold.axes.any()}
     layers = {}
     for (s, side), value in zip(sides, tautness.tolist(), strict=True):
-        thickness = 2 ** (-round(np.log2(max(value, 1.0)) + 0.01) / 2)
+        steps = round(np.log2(max(value, 1.0)) + ROUNDING_OFFSET)
+        thickness = 2 ** (-steps / 2)
         if thickness < THICKEST:
             # At a pin or a free end only the curvature jumps, and not the tangent.
             mild = not rod.closed and s in (0, rod.length) and s not in clamped
-            share = (0.25 if mild else 0.6) * min(1, np.log2(THICKEST / thickness) / 3)
-            layers[s, side] = (max(thickness, 1e-11) * rod.length, share)
+            full_share = MILD_SHARE if mild else SHARP_SHARE
+            share = full_share * min(1, np.log2(THICKEST / thickness) / FULL_SHARE_HALVINGS)
+            layers[s, side] = (max(thickness, THINNEST) * rod.length, share)
     return layers

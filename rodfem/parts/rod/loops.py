@@ -33,9 +33,8 @@ def turn(vectors: Array, turns: Array, nodes: Array, side: float) -> None:
     for row in range(len(vectors)):
         for node in range(len(nodes)):
             q = turns[row, node]
-            turned = _multiplied(
-                (q[0], side * q[1], side * q[2], side * q[3]), _quaternion_at(vectors[row], nodes, node)
-            )
+            rotation = (q[0], side * q[1], side * q[2], side * q[3])
+            turned = _multiplied(rotation, _quaternion_at(vectors[row], nodes, node))
             for i in range(nodes.shape[1]):
                 vectors[row, nodes[node, i]] = turned[i]
 
@@ -65,7 +64,8 @@ def turn_forces(states: Array, side: float, frames: Array, forces: Array, basis:
         for cell in range(len(frames)):
             for point in range(len(basis)):
                 w, x, y, z = _frame(state, frames[cell], basis[point])
-                q, ids = (w, side * x, side * y, side * z), forces[cell, point]
+                q = (w, side * x, side * y, side * z)
+                ids = forces[cell, point]
                 _, state[ids[0]], state[ids[1]], state[ids[2]] = _sandwiched(q, _force(state, ids))
 
 
@@ -75,7 +75,9 @@ def linearise_forces(changes: Array, reference: Array, frames: Array, forces: Ar
     for cell in range(len(frames)):
         for point in range(len(basis)):
             w, x, y, z = _frame(reference, frames[cell], basis[point])
-            back, scale, ids = (w, -x, -y, -z), 2 / (w * w + x * x + y * y + z * z), forces[cell, point]
+            back = (w, -x, -y, -z)
+            scale = 2 / (w * w + x * x + y * y + z * z)
+            ids = forces[cell, point]
             force = _sandwiched(back, _force(reference, ids))
             for change in changes:
                 _, a, b, c = _multiplied(back, _frame(change, frames[cell], basis[point]))
@@ -88,7 +90,8 @@ def linearise_forces(changes: Array, reference: Array, frames: Array, forces: Ar
 def _frame(vector: Array, nodes: Array, weights: Array) -> Quaternion:
     w = x = y = z = 0.0
     for node in range(len(nodes)):
-        (a, b, c, d), weight = _quaternion_at(vector, nodes, node), weights[node]
+        a, b, c, d = _quaternion_at(vector, nodes, node)
+        weight = weights[node]
         w, x, y, z = w + weight * a, x + weight * b, y + weight * c, z + weight * d
     return w, x, y, z
 

@@ -23,11 +23,13 @@ class RodProfile(Profile):
 
     @cached_property
     def cell_errors(self) -> Array:
-        fields, sizes = self.fields, np.diff(self.mesh.local)[:, None]
+        fields = self.fields
+        sizes = np.diff(self.mesh.local)[:, None]
         slopes, values, bump = error_rules(self.mesh.degree)
         stretching = fields["r"] @ slopes - sizes * rotate(fields["frame"][:, :, :2], fields["stretch"][:, :, :2])
         turning = sizes * (fields["U"][:, :, 2:] @ values - fields["U"][:, :, :2])
         errors = np.array([np.sqrt(dot(mismatch, mismatch)).mean(axis=1) for mismatch in (stretching, turning)])
+
         if not (self.rod.curve.analytic or self.rod.curve.taut):
             errors *= ON_A_SPLINE
         for cell, _, _ in tips(self.mesh, fields["C_M"]):

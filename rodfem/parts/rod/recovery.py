@@ -22,13 +22,19 @@ from rodfem.parts.samples import Samples
 from rodfem.parts.shares import stress_in_rows
 from rodfem.polynomials import at_sample_points
 
+FLUX_ROUNDS = 4  # of the iteration for the end resultants, where tension stiffens torsion; else one is exact
+
 
 def recover(system: System, line: Line, x: Array, *rates: Array) -> Profile:
     """Collective."""
-    space, states = line.space, (x, *rates)
+    space = line.space
+    states = (x, *rates)
     samples = Samples.of(line, x)
-    properties, flow, c = samples.properties, samples.flow, samples.speed
-    rhoA, J, law = properties["rhoA"], properties["J"], Material(properties)
+    properties = samples.properties
+    law = Material(properties)
+    c = samples.speed
+    rhoA, J = properties["rhoA"], properties["J"]
+
     fields = {name: space.get(x, name) for name in ("r", "P")}
     q = product(at_sample_points(fields["P"]), properties["Q0"])
     r_t = W = np.zeros((3, 1, 1))
@@ -41,16 +47,18 @@ def recover(system: System, line: Line, x: Array, *rates: Array) -> Profile:
         viscous = stress_in_rows(space, line.viscous_rows(viscous_stress, states), np.diff(samples.mesh.local), q)
     force, moment = _end_resultants(system, line, fields["P"][:, :, :2], states)
     inelastic = viscous + line.shares.at(q, states)
+
     # These are the elastic parts, from which the strains follow.
     N = unrotate(q, np.concatenate([force, space.get(x, "n")], axis=2))
     m = np.concatenate([unrotate(q[:, :, :2], moment), space.get(x, "M")], axis=2)
-    N[:, :, :2] += (unrotate(q, flow.carried(rhoA, c, 1) * r_t) - inelastic[0])[:, :, :2]
+    N[:, :, :2] += (unrotate(q, samples.flow.carried(rhoA, c, 1) * r_t) - inelastic[0])[:, :, :2]
     m[:, :, :2] += (c * J * W - inelastic[1])[:, :, :2]
     # The unknown M lacks the torque that tension adds.
     m[2, :, 2:] *= law.torque_ratio(N)[:, 2:]
-    flux = flow.carried(rhoA, c, 2)
+
+    flux = samples.flow.carried(rhoA, c, 2)
     if flux.any() or c.any():
-        _add_flux(N, m, flux, c**2 * J, law, rounds=4 if properties["stiffening"].any() else 1)
+        _add_flux(N, m, flux, c**2 * J, law, rounds=FLUX_ROUNDS if properties["stiffening"].any() else 1)
     settle_tips(space.mesh, N, law.C_N)
     settle_tips(space.mesh, m, law.C_M)
     stretch, U = law.strains(N, m)
@@ -64,7 +72,8 @@ def recover(system: System, line: Line, x: Array, *rates: Array) -> Profile:
     if outline := samples.rod.section.outline:
         # These are smooth where the section runs out, and the resultants themselves vanish.
         shape = type(outline)(*(size[0] for size in samples.sizes))
-        tension, bending = (N + viscous[0])[2], (m + viscous[1])[:2]
+        tension = (N + viscous[0])[2]
+        bending = (m + viscous[1])[:2]
         stresses = (tension / shape.A, *(bending / shape.I), M[2] / shape.torsion_constant)
         fields["resultants over section"] = np.array(stresses)
     return RodProfile(samples.rod, samples.mesh, space.origin, fields)

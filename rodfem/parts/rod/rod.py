@@ -39,10 +39,17 @@ NEAR_TIP = 0.25  # of the length; what runs out to a point has no stiffness, but
 EULER = 30  # of EI/L²; a larger compression can buckle a part of the rod alone
 BENT = 0.1  # radians over the length, from which a viscous rod resists the spin of its sections
 UNSTRESSED = 1e-12  # of the scale of forces
+NO_CURVATURE = 1e-12  # radians over the length; with more natural curvature the sections cannot spin freely
+LEAST_NOISE = 1e-9  # the bounds of `Scales.noise`, the size of a step that may be mere rounding
+MOST_NOISE = 1e-4
+NOISE_PER_LIMPNESS = 1e-14  # times the force over EI/L² or GJ/L²
+BUCKLE_RADIANS = 3  # times 1 + force / stiffness: a bound on the wave number of a buckle, over the length
+INVERSE_TWIST_WEIGHT = 25  # one over the least weight that twisting has in the metric
 
 
 class CosseratRod(Line):
-    name, fields = "rod", (CellFields, PointFields)
+    name = "rod"
+    fields = (CellFields, PointFields)
 
     def __init__(self, sites: Sites) -> None:
         super().__init__(sites)
@@ -57,20 +64,27 @@ class CosseratRod(Line):
         return [self.bind(sliding), self.bind(turning)]
 
     def chart(self, scales: Scales) -> Chart:
-        return RodChart(self.space, scales.force > LIMP * min(scales.stiffness, scales.rotational_stiffness))
+        is_limp = scales.force > LIMP * min(scales.stiffness, scales.rotational_stiffness)
+        return RodChart(self.space, is_limp)
 
     def stiffnesses(self, x: Array, load: float) -> Stiffnesses:
-        length, C_M, C_N = self.rod.length, self.data["C_M"], self.data["C_N"]
+        length = self.rod.length
+        C_M, C_N = self.data["C_M"], self.data["C_N"]
         for tip in self.stations.alongs.tips:
             bulk = np.abs(self.space.gauss_points - tip) > NEAR_TIP * length
             C_M, C_N = C_M * bulk, C_N * bulk
         local = [compliances.max(initial=0) for compliances in (C_M[:2], C_M[2], C_N[2])]
         bending, twisting, stretching = self.distribution.max(np.array(local))
-        stiffness = 1 / ((bending or twisting) * length**2 or stretching or 1)
+
+        # What is rigid against bending takes its scale from twisting, and failing that from stretching.
+        compliance = (bending or twisting) * length**2 or stretching or 1
+        stiffness = 1 / compliance
         force = stiffness + load
+        rotational = 1 / (twisting * length**2) if twisting else force
+
         # Only torsion holds the sections of a limp rod from spinning, against the rounding of much larger terms.
-        noise = min(1e-4, 1e-9 + 1e-14 * force * length**2 * max(bending, twisting))
-        return Stiffnesses(force, stiffness, 1 / (twisting * length**2) if twisting else force, noise)
+        noise = min(MOST_NOISE, LEAST_NOISE + NOISE_PER_LIMPNESS * force * length**2 * max(bending, twisting))
+        return Stiffnesses(force, stiffness, rotational, noise)
 
     def drawn(self) -> Array:
         return first_values.drawn(self)
@@ -109,17 +123,21 @@ class CosseratRod(Line):
         pushing = -(x[space.index["n"]] * chords).sum(axis=0).min(axis=1) / (EULER * scales.stiffness)
         if self._largest(pushing) < 1:
             return metric
+
         weighted = metric.copy()
         weighted[space.index["r"]] *= np.maximum(1, pushing[:, None]) ** 2
-        weighted, ones = self.agreed(weighted), np.ones_like(metric)
+        weighted = self.agreed(weighted)
+        ones = np.ones_like(metric)
         return weighted * distribution.dot(metric, ones) / distribution.dot(weighted, ones)
 
     def stiffest_buckle(self, scales: Scales, force: float) -> float:
         space = self.space
         softest = scales.stiffness if space.planar else min(scales.stiffness, scales.rotational_stiffness)
         # In radians over the length: the shortest shape that this force can buckle, or that the mesh holds.
-        shortest = min(3 * (1 + force / softest), space.degree * scales.length / np.diff(space.mesh.vertices).min())
-        return 25 * force * scales.length * shortest**2  # with the least weight that twisting has in the metric
+        by_force = BUCKLE_RADIANS * (1 + force / softest)
+        by_mesh = space.degree * scales.length / np.diff(space.mesh.vertices).min()
+        shortest = min(by_force, by_mesh)
+        return INVERSE_TWIST_WEIGHT * force * scales.length * shortest**2
 
     def expected_layers(self, scales: Scales) -> Layers:
         return layers.expected_layers(self.rod, self.stations, scales.applied, scales.stiffness)
@@ -135,11 +153,13 @@ class CosseratRod(Line):
         return RodWaves(self, x, follower)
 
     def may_spin(self) -> bool:
-        return is_isotropic(self.data) and np.abs(self.data["u0"][:2]).max(initial=0) * self.rod.length < 1e-12
+        return is_isotropic(self.data) and np.abs(self.data["u0"][:2]).max(initial=0) * self.rod.length < NO_CURVATURE
 
     def resists_spin(self, x: Array) -> bool:
-        if self.problem.rotary or not self.space.viscous:
-            return self.problem.rotary
+        if self.problem.rotary:
+            return True
+        if not self.space.viscous:
+            return False
         bending = Material(self.data).curvature(self.space.get(x, "M")) - self.data["u0"]
         return self._largest(np.abs(bending[:2])) * self.rod.length > BENT
 
@@ -153,19 +173,20 @@ class CosseratRod(Line):
         return self.space.get(x, "P"), self.space.get(change, "P")
 
     def slide(self, x: Array) -> Array:
-        space, slide = self.space, np.zeros_like(x)
+        space = self.space
         frames = space.frames(x)
         curvature = Material(self.data).curvature(space.get(x, "M")).mean(axis=2, keepdims=True)
+
+        slide = np.zeros_like(x)
         space.put(slide, "r", rotate(frames, E3))
         space.put(slide, "P", product(pure(rotate(frames, curvature) / 2), space.get(x, "P")))
         return self.agreed(slide)
 
     def motion_at(self, points: Array, x: Array, w: Array) -> Motion:
-        space, nodal, inner = (
-            self.space,
-            partial(self.interpolated, points, nodal=True),
-            partial(self.interpolated, points, nodal=False),
-        )
+        space = self.space
+        nodal = partial(self.interpolated, points, nodal=True)
+        inner = partial(self.interpolated, points, nodal=False)
+
         properties = {name: inner(self.data[name]) for name in ("C_N", "C_M", "u0", "stiffening", "Q0")}
         r, r_t = (nodal(space.get(z, "r")) for z in (x, w))
         q, q_t = (product(nodal(space.get(z, "P")), properties["Q0"]) for z in (x, w))

@@ -8,7 +8,8 @@ from rodfem.fem.space import Space
 from rodfem.polynomials import lobatto_rule
 
 MOST_TURN = 0.8  # in radians from one node to the next, on average over a cell
-MOST_PARTS = 8  # the rod may not go on winding at its present rate
+MOST_PARTS = 8  # that a cell is split into at once, since the rod may not go on winding at its present rate
+SPLIT_MARGIN = 1.5  # over the parts that the winding expected under the full loads would need
 
 
 class Outgrown(Exception):
@@ -26,9 +27,12 @@ def check_winding(space: Space, x: Array, fraction: float) -> float:
     """
     steps = np.diff(x[space.index["P"]][:, :, np.argsort(lobatto_rule(space.degree)[0])], axis=2)
     turns = 2 * np.sqrt((steps * steps).sum(axis=0)).sum(axis=1)
-    total, most = space.distribution.sum(turns.sum()), MOST_TURN * space.degree
+    total = space.distribution.sum(turns.sum())
+    most = MOST_TURN * space.degree
+
     # Less than a whole turn is a corner or a boundary layer, which the mesh adapts to afterwards.
     if space.rod.cells is None and total > 2 * np.pi and space.distribution.max(turns.max(initial=0)) > most:
         expected = np.concatenate(space.mesh.comm.allgather(turns)) / fraction
-        raise Outgrown(space.mesh.split(np.ceil(1.5 * expected / most).clip(1, MOST_PARTS).astype(int)))
+        parts = np.ceil(SPLIT_MARGIN * expected / most).clip(1, MOST_PARTS).astype(int)
+        raise Outgrown(space.mesh.split(parts))
     return float(total)
