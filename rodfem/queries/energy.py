@@ -54,18 +54,22 @@ def balance(trajectory: Trajectory) -> EnergyBalance:
             system.set(then._replace(parameters=system.context.parameters))
             return _terms(system, solution)
 
-        rows = [np.append(terms(trajectory.solution_at(trajectory.start))[:2], np.zeros(3))]
+        energies_at_start = terms(trajectory.solution_at(trajectory.start))[:2]
+        rows = [np.append(energies_at_start, np.zeros(3))]
         for step, end in trajectory.steps():
             length = end - step.start
             stages = np.array([terms(trajectory.solution_in(step, step.start + length * node)) for node in NODES[1:]])
-            rows.append(np.append(stages[-1, :2], rows[-1][2:] + length * INTEGRALS[-1] @ stages[:, 2:]))
+            sums = rows[-1][2:] + length * INTEGRALS[-1] @ stages[:, 2:]
+            rows.append(np.append(stages[-1, :2], sums))
     return EnergyBalance(np.array(trajectory.times), *np.transpose(rows))
 
 
 def _terms(system: LineSystem, solution: Solution) -> Array:
     """The two energies, and the rates of work, dissipation and flux."""
-    x, rates, line, space, sites = solution.x, solution.rates, system.line, system.space, system.sites
-    profile, flow = line.recover(system, x, *rates), line.flow.driven_by(x)
+    x, rates = solution.x, solution.rates
+    line, space, sites = system.line, system.space, system.sites
+    profile = line.recover(system, x, *rates)
+    flow = line.flow.driven_by(x)
     stored, kinetic, viscous = energies(profile, solution)
 
     cells = np.repeat(np.arange(space.mesh.first, space.mesh.last), space.nodes.shape[1])
@@ -77,8 +81,10 @@ def _terms(system: LineSystem, solution: Solution) -> Array:
     def power(terms: Sequence[Term], motion: Array) -> float:
         return float(-system.distribution.dot(system.residual(x, *rates, only=terms), motion)) if terms else 0.0
 
-    loads, inertia = sites.terms(Effect.LOAD, Effect.RESTRAINT), sites.terms(Effect.INERTIA)
+    loads = sites.terms(Effect.LOAD, Effect.RESTRAINT)
+    inertia = sites.terms(Effect.INERTIA)
     along = [term for term in loads if term.block.group == CELLS]
+
     # What acts at a station is passed on to the rod there. A body or a damper has taken its share before that.
     work = power(along + sites.terms(Effect.PASSING_ON, Effect.SURFACE), of_material)
     work -= power([term for term in inertia if isinstance(term.source, Body)], of_stations)
@@ -88,6 +94,7 @@ def _terms(system: LineSystem, solution: Solution) -> Array:
         # Whatever keeps a fluid at its speed works against its inertia along the wall.
         own = [term for term in inertia if term.source is fluid]
         work -= power(own, _virtual_motion(space, r=speed * rotate(q, stretch)))
+
     flux = 0.0 if system.problem.rod.closed else energy_flux(profile, flow)
     return np.array([stored, kinetic, work + lost, viscous + lost, flux])
 

@@ -64,9 +64,11 @@ def energy_flux(profile: Profile, flow: Flow) -> float:
 
 def _integrate(profile: Profile, density: Callable[[ByName], Array], *names: str) -> Array:
     """By the Gauss rule of the forms, in which the discrete balance laws hold."""
-    mesh, (points, weights) = profile.mesh, gauss_rule(profile.mesh.degree)
+    mesh = profile.mesh
+    points, weights = gauss_rule(mesh.degree)
     cells = np.repeat(np.arange(mesh.first, mesh.last), len(points))
-    values = density(dict(zip(names, profile.in_cells(mesh.points(points).ravel(), cells, names), strict=True)))
+    fields = profile.in_cells(mesh.points(points).ravel(), cells, names)
+    values = density(dict(zip(names, fields, strict=True)))
     return mesh.comm.allreduce(values @ np.outer(np.diff(mesh.local), weights).ravel())
 
 

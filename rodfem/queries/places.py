@@ -1,8 +1,7 @@
 """The places at which a user asks for a result."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.algebra import Array
 from rodfem.errors import InputError, on_every_rank
@@ -11,8 +10,10 @@ from rodfem.model.points import SAME_PLACE
 from rodfem.parts.solution import Solution
 from rodfem.values.checks import choice, real_array
 
+type Places = ArrayLike | str  # an unstretched arclength, an array of them, "start" or "end"
 
-def arclengths(solution: Solution, s: Any, side: int = 1) -> Array:
+
+def arclengths(solution: Solution, s: Places, side: int = 1) -> Array:
     """As numbers on the rod; those on a loop wrap round. Collective."""
     length = solution.flow.length
     with on_every_rank(solution.problem.comm):

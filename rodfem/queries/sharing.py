@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary, ref
 
 from mpi4py import MPI
 
-MOST_HELD = 16
+MOST_HELD = 16  # holders on one communicator that keep their objects
 
 _in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 _latest: defaultdict[int, deque[ref[Any]]] = defaultdict(deque)  # by the communicator
@@ -42,6 +42,8 @@ class Holder[T]:
         objects = self._objects = self._make()
         latest = _latest[self._comm.py2f()]
         latest.append(ref(self))
-        if len(latest) > MOST_HELD and (oldest := latest.popleft()()) is not None:
-            oldest._objects = None
+        if len(latest) > MOST_HELD:
+            oldest = latest.popleft()()  # None if it has been freed
+            if oldest is not None:
+                oldest._objects = None
         return objects

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import dolfinx
 import numpy as np
 
 from rodfem.algebra import E3, Array, dot, rotate
@@ -21,7 +22,7 @@ from rodfem.parts.contact.obstacles import Obstacles
 from rodfem.parts.solution import Solution
 from rodfem.queries import functions, integrals
 from rodfem.queries.contact import Contact
-from rodfem.queries.places import arclengths
+from rodfem.queries.places import Places, arclengths
 from rodfem.queries.weak_form import WeakForm
 from rodfem.values.expressions import Parameter
 from rodfem.values.readings import reading
@@ -49,13 +50,18 @@ class RodState(Fixed):
     """The queries of a `State`. Those that read the rod are collective."""
 
     def __init__(self, solution: Solution) -> None:
-        self.solution, self.problem, self.statistics = solution, solution.problem, solution.statistics
+        self.solution = solution
+        self.problem = solution.problem
+        self.statistics = solution.statistics
+        self.time = solution.readings.time
+
         flow = solution.flow.driven_by(solution.x, *solution.rates)
-        self.time, self.length = solution.readings.time, flow.length
-        self.speed, self.acceleration = float(flow.speeds[0]), float(flow.accelerations[0])
+        self.length = flow.length
+        self.speed = float(flow.speeds[0])
+        self.acceleration = float(flow.accelerations[0])
 
     def _together(self) -> Solution:
-        """For a collective query."""
+        """The solution, for a collective query. A subclass may first check that all ranks have come."""
         return self.solution
 
     @property
@@ -78,40 +84,40 @@ class RodState(Fixed):
         the user's functions that it misses. Collective."""
         return self._together().error
 
-    def position(self, s: Any) -> Array:
+    def position(self, s: Places) -> Array:
         return _rows(self._fields(s, "r")[0])
 
-    def frame(self, s: Any, side: int = 1) -> Array:
+    def frame(self, s: Places, side: int = 1) -> Array:
         """The matrices whose columns are `d1, d2, d3`."""
         (q,) = self._fields(s, "q", side=side)
         return np.stack([_rows(rotate(q, axis)) for axis in np.eye(3)], axis=-1)
 
-    def curvature(self, s: Any, side: int = 1) -> Array:
+    def curvature(self, s: Places, side: int = 1) -> Array:
         """The Darboux vector in director components: two curvatures and the twist."""
         return _rows(self._fields(s, "U", side=side)[0])
 
-    def strain(self, s: Any, side: int = 1) -> Array:
+    def strain(self, s: Places, side: int = 1) -> Array:
         """The shears along `d1` and `d2`, and the extension."""
         return _rows(self._fields(s, "stretch", side=side)[0]) - E3
 
-    def force(self, s: Any, side: int = 1) -> Array:
+    def force(self, s: Places, side: int = 1) -> Array:
         """The true force of the part after `s` on the part before it, in the fixed frame."""
         return _rows(self._fields(s, "n", side=side)[0])
 
-    def moment(self, s: Any, side: int = 1) -> Array:
+    def moment(self, s: Places, side: int = 1) -> Array:
         """The true moment of the part after `s` on the part before it, in the fixed frame."""
         return _rows(rotate(*self._fields(s, "q", "m", side=side)))
 
-    def tension(self, s: Any, side: int = 1) -> Array:
+    def tension(self, s: Places, side: int = 1) -> Array:
         """The true force along `d3`."""
         q, n = self._fields(s, "q", "n", side=side)
         return dot(n, rotate(q, E3))
 
-    def velocity(self, s: Any, side: int = 1) -> Array:
+    def velocity(self, s: Places, side: int = 1) -> Array:
         """The velocity of the material."""
         return _rows(self._fields(s, "V", side=side)[0])
 
-    def angular_velocity(self, s: Any, side: int = 1) -> Array:
+    def angular_velocity(self, s: Places, side: int = 1) -> Array:
         """That of the material, in the fixed frame."""
         return _rows(rotate(*self._fields(s, "q", "Omega", side=side)))
 
@@ -123,7 +129,7 @@ class RodState(Fixed):
         """That which is stored in the rod, and the kinetic one of the rod with its fluids and bodies."""
         return Energy(*integrals.energies(self._together().profile, self.solution)[:2])
 
-    def inertia(self, s: Any, side: int = 1) -> Wrench:
+    def inertia(self, s: Places, side: int = 1) -> Wrench:
         """The convective force and moment per unstretched length, in the fixed frame: the right sides of
         the balance laws. The force includes that of an internal flow."""
         names = ("q", "mass", "momentum flux", "c", "J", "U", "U'", "stretch", "stretch'")
@@ -132,7 +138,7 @@ class RodState(Fixed):
         moment = convective_moment(J, speed, self.acceleration, u, u_s)
         return Wrench(_rows(rotate(q, force)), _rows(rotate(q, moment)))
 
-    def stress(self, s: Any, side: int = 1) -> Stress:
+    def stress(self, s: Places, side: int = 1) -> Stress:
         """The largest normal stress, from tension and bending, and the largest shear stress from torsion."""
         outline = self.outline(s, side)
         if outline is None:
@@ -142,22 +148,25 @@ class RodState(Fixed):
         shear = outline.torsion_stress(twisting * outline.torsion_constant)
         return Stress(normal, shear, np.sqrt(normal**2 + 3 * shear**2))
 
-    def outline(self, s: Any, side: int = 1) -> Outline | None:
+    def outline(self, s: Places, side: int = 1) -> Outline | None:
         """The outline of the section with its dimensions at `s`, if the section has one."""
         outline = self.problem.rod.section.outline
-        return outline and type(outline)(
-            *(np.asarray(size[0]) for size in self._fields(s, "size 0", "size 1", side=side))
-        )
+        if outline is None:
+            return None
+        sizes = self._fields(s, "size 0", "size 1", side=side)
+        return type(outline)(*(np.asarray(size[0]) for size in sizes))
 
     def reaction(self, support: Support | Load | str | float) -> Wrench:
         """The force and the moment that a support or a spring exerts on the rod. Give it, or a support's place."""
-        reactions, exerting = self._together().recovered.reactions, support
+        reactions = self._together().recovered.reactions
+        exerting = support
         if not isinstance(support, Support | Load):
             with reading(self.solution.readings.copy()):
                 s = arclength(support, self.length, self.problem.rod.closed)
             for hold in self.solution.stations.holds:
                 if abs(hold.s * self.solution.flow.growth - s) <= SAME_PLACE * self.length:
                     exerting = hold.support
+
         for thing, (force, moment) in reactions.items():
             if thing is exerting:
                 return Wrench(force.copy(), moment.copy())
@@ -195,12 +204,12 @@ class RodState(Fixed):
         return WeakForm(self.solution, self.mesh)
 
     @property
-    def mesh(self) -> Any:
+    def mesh(self) -> dolfinx.mesh.Mesh:
         """The DOLFINx mesh of the `functions`. Collective."""
         return self.functions["position"].function_space.mesh
 
     @explaining()
-    def _fields(self, s: Any, *names: str, side: int = 1) -> list[Array]:
+    def _fields(self, s: Places, *names: str, side: int = 1) -> list[Array]:
         places = arclengths(self.solution, s, side)
         return self._together().profile.at(places, names, side)
 
@@ -217,7 +226,7 @@ class Sampled(RodState):
         self._found: dict[str, Array] = {}
 
     @explaining()
-    def _fields(self, s: Any, *names: str, side: int = 1) -> list[Array]:
+    def _fields(self, s: Places, *names: str, side: int = 1) -> list[Array]:
         assert s is self._s
         if missing := [name for name in names if name not in self._found]:
             self._found.update(zip(missing, self.solution.profile.at(s, missing), strict=True))

@@ -29,8 +29,13 @@ class Trajectory:
     """
 
     def __init__(self, first: Solution, log: Log) -> None:
-        self.first, self.log, self.comm, self.stopped = first, log, first.problem.comm, False
-        self.times, self._step_bytes = array("d", [first.readings.time]), 0
+        self.first = first
+        self.log = log
+        self.comm = first.problem.comm
+        self.stopped = False
+        self.times = array("d", [first.readings.time])
+
+        self._step_bytes = 0  # the same for every step
         self._store = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._store.close)
 
@@ -49,7 +54,8 @@ class Trajectory:
         self.times.append(step.end)
 
     def stop_at(self, time: float) -> None:
-        self.times[-1], self.stopped = time, True
+        self.times[-1] = time
+        self.stopped = True
 
     def steps(self) -> Iterator[tuple[Step, float]]:
         """Each step, with the time up to which it counts."""
@@ -67,8 +73,10 @@ class Trajectory:
         return self.solution_in(self._step(min(max(index, 0), steps - 1)), time)
 
     def solution_in(self, step: Step, time: float) -> Solution:
-        time, first = float(min(max(time, step.start), step.end)), self.first
+        first = self.first
+        time = float(min(max(time, step.start), step.end))
         x, w, a, accelerations, transported = step.at(time)
+
         readings = first.readings.copy()
         readings.time = time
         with on_every_rank(self.comm), reading(readings):
