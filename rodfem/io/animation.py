@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +14,21 @@ from rodfem.io import files, plot
 from rodfem.queries.state import RodState
 from rodfem.queries.trajectory import Trajectory
 
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.artist import Artist
+
 FRAMES = 36
 POINTS = 241  # along the rod
+LARGEST_MOTION = 0.1  # of the size of the shape: how far a mode is drawn to move
+LARGEST_TWIST = 0.5  # radians: how far it is drawn to twist
+VISIBLE_TWIST = 0.05  # radians; a mode that is drawn to twist less gets no ticks
+TICK_SPACING = 8  # points from one tick to the next
 
 
 def animate_mode(
     state: RodState, motion: Callable[[Array], tuple[Array, Array]], title: str, path: str | os.PathLike[str] | None
-) -> Any:
+) -> FuncAnimation:
     """The centreline over its steady shape, with ticks along `d1` where the mode twists. Collective.
 
     Args:
@@ -28,18 +36,25 @@ def animate_mode(
     """
     target = None if path is None else files.checked_target(state.problem.comm, path, [".gif"])
     s = np.linspace(0, state.length, POINTS)
-    steady, frame, (moving, turning) = state.position(s), state.frame(s), motion(s)
+    steady = state.position(s)
+    frame = state.frame(s)
+    moving, turning = motion(s)
+
     size = np.ptp(steady, axis=0).max()
     twist = np.abs(np.einsum("nk,nk->n", turning, frame[:, :, 2])).max()
-    amplitude = 1 / max(np.abs(moving).max() / (0.1 * size), 2 * twist)
-    tick = size / 20 * frame[::8, :, 0] * (twist * amplitude > 0.05)
+    amplitude = 1 / max(np.abs(moving).max() / (LARGEST_MOTION * size), twist / LARGEST_TWIST)
+    has_ticks = twist * amplitude > VISIBLE_TWIST
+    tick = size / 20 * frame[::TICK_SPACING, :, 0]
 
-    def line(phase: float) -> Any:
+    def line(phase: float) -> Array:
         factor = amplitude * np.exp(2j * np.pi * phase)
         points = steady + (factor * moving).real
-        across = tick + np.cross((factor * turning[::8]).real, tick)
-        ticks = np.stack([np.nan * across, points[::8] - across, points[::8] + across], axis=1)
-        return np.vstack([points, *ticks * np.where(tick.any(), 1, np.nan)])
+        centres = points[::TICK_SPACING]
+        across = tick + np.cross((factor * turning[::TICK_SPACING]).real, tick)
+        ticks = np.stack([np.nan * across, centres - across, centres + across], axis=1)  # NaN parts the lines
+        if not has_ticks:
+            ticks[:] = np.nan
+        return np.vstack([points, *ticks])
 
     lines = np.array([line(k / FRAMES) for k in range(FRAMES)])
     return _animate(state, lines, steady, [title] * FRAMES, target)
@@ -54,7 +69,7 @@ def animate_run(trajectory: Trajectory, frames: int, target: Path) -> None:
     _animate(first, lines, lines[0], [f"t = {time:.4g}" for time in times], target)
 
 
-def _animate(state: RodState, lines: Array, backdrop: Array, titles: list[str], target: Path | None) -> Any:
+def _animate(state: RodState, lines: Array, backdrop: Array, titles: list[str], target: Path | None) -> FuncAnimation:
     from matplotlib.animation import FuncAnimation, PillowWriter  # slow to import
 
     everywhere = lines.reshape(-1, 3)[np.isfinite(lines[..., 0]).ravel()]
@@ -66,8 +81,9 @@ def _animate(state: RodState, lines: Array, backdrop: Array, titles: list[str], 
     (artist,) = ax.plot(*lines[0][:, axes].T, color="C0", linewidth=2)
     plot.label_space(ax, axes)
 
-    def show(frame: int) -> Any:
-        (artist.set_data_3d if len(axes) == 3 else artist.set_data)(*lines[frame][:, axes].T)
+    def show(frame: int) -> list[Artist]:
+        set_data = artist.set_data_3d if len(axes) == 3 else artist.set_data
+        set_data(*lines[frame][:, axes].T)
         return [artist, ax.set_title(titles[frame])]
 
     animation = FuncAnimation(ax.figure, show, len(lines), interval=50)

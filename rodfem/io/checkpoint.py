@@ -4,6 +4,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from typing import IO, Any
@@ -28,15 +29,19 @@ from rodfem.values.readings import Readings, reading
 FORMAT = 1
 # The arrays that every file has besides its cells, with their numbers of axes.
 AXES = {"time": 0, "vertices": 1, "material": 1, "accelerations": 1, "points": 2, "model degree": 1}
+HIGHEST_DEGREE = 8  # a file that claims a higher one is damaged
 
 
 def save(solution: Solution, write: Callable[[Writer], None]) -> None:
     """Collective. The cells pass through rank 0 one piece at a time."""
-    problem, flow, comm = solution.problem, solution.flow, solution.problem.comm
+    problem = solution.problem
+    comm = problem.comm
+    flow = solution.flow
     readings = solution.readings.copy()
     with on_every_rank(comm), reading(readings):
         space = space_of(problem, solution.mesh, solution.stations)
-    vectors, cells = np.array([solution.x, *solution.rates]), space.groups[0][0]
+
+    vectors = np.array([solution.x, *solution.rates])
     points = vectors[:, space.point_ids]
     arrays: dict[str, Any] = {
         "rodfem_format": FORMAT,
@@ -46,12 +51,25 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
         "material": np.array([flow.growth, flow.travel]),
         "accelerations": flow.accelerations,
         "points": np.hstack(comm.allgather(points)),
-        **({"penalty": solution.settings[PENALTY].to_array()} if problem.machine else {}),
-        **fingerprint.field_points(solution, space),
     }
+    if problem.machine:
+        arrays["penalty"] = solution.settings[PENALTY].to_array()
+    arrays |= fingerprint.field_points(solution, space)
     with on_every_rank(comm):
         arrays |= fingerprint.describe(problem, readings, solution.mesh, arrays)
-    header = {"descr": "<f8", "fortran_order": False, "shape": (len(vectors), solution.mesh.cells, cells.shape[1])}
+    _write_archive(arrays, vectors, space.groups[0][0], solution.mesh, write)
+
+
+def _write_archive(
+    arrays: dict[str, Any], vectors: Array, cells: Array, mesh: Mesh, write: Callable[[Writer], None]
+) -> None:
+    """The small arrays, and then the entry `cells`, which no rank holds whole.
+
+    Args:
+        cells: For each of this rank's cells, the places of its unknowns in a vector.
+    """
+    comm = mesh.comm
+    header = {"descr": "<f8", "fortran_order": False, "shape": (len(vectors), mesh.cells, cells.shape[1])}
     with ExitStack() as stack:
         entry: list[IO[bytes]] = []
 
@@ -61,22 +79,27 @@ def save(solution: Solution, write: Callable[[Writer], None]) -> None:
             entry.append(stack.enter_context(archive.open("cells.npy", "w", force_zip64=True)))
             np.lib.format.write_array_header_1_0(entry[0], header)
 
+        def append(pieces: list[Array], rank: int, path: Path) -> None:
+            entry[0].write(pieces[rank].astype("<f8").tobytes())
+
         write(begin)
-        for vector, rank in product(vectors, range(solution.mesh.pieces)):
+        for vector, rank in product(vectors, range(mesh.pieces)):
             pieces = comm.gather(vector[cells] if comm.rank == rank else None)
-            write(lambda _, piece=pieces and pieces[rank]: entry[0].write(piece.astype("<f8").tobytes()))  # type: ignore[misc]
+            write(partial(append, pieces, rank))
         write(lambda _: stack.close())
 
 
 def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | None = None) -> Solution:
     """Collective. Each rank reads its own cells. Parameters have their present values unless others are given."""
-    comm, name = problem.comm, os.fspath(path)
+    comm = problem.comm
+    name = os.fspath(path)
     with on_every_rank(comm):
         if comm.rank == 0:
             _check_sums(name)
     with on_every_rank(comm):
         stored = _load(name)
         problem = _as_stored(problem, stored)
+
     readings = fresh_readings(problem)
     readings.update(parameters or {})
     readings.time = float(stored["time"])
@@ -92,11 +115,14 @@ def read(path: str | os.PathLike[str], problem: Problem, parameters: Readings | 
         space = space_of(problem, mesh, stations)
         flow = flow.moved(stored["accelerations"], *stored["material"].tolist())
         first_cell, cells = _own_cells(name, mesh, space.groups[0][0].shape[1])
+
     point_ids = space.point_ids
     counts = comm.allgather(len(point_ids))
     with _reading(name):
         _require(stored["points"].shape == (len(cells), sum(counts)), "its points do not fit its cells and supports")
-    first, vectors = sum(counts[: comm.rank]), np.zeros((len(cells), space.size))
+
+    first = sum(counts[: comm.rank])
+    vectors = np.zeros((len(cells), space.size))
     vectors[:, space.groups[0][0]] = cells
     vectors[:, point_ids] = stored["points"][:, first : first + len(point_ids)]
     vectors[:, space.index["scalars"]] = first_cell[:, first_cell.shape[1] - space.layout.scalar_count :]
@@ -124,13 +150,13 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name!r} is damaged, or is no checkpoint of rodfem: {error!r}") from error
 
 
-def _require(holds: Any, fault: str) -> None:
+def _require(holds: object, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[Any]:
+def _opened(name: str) -> Iterator[np.lib.npyio.NpzFile]:
     with open(os.path.expanduser(name), "rb") as file, _reading(name):
         yield np.lib.npyio.NpzFile(file, allow_pickle=False)
 
@@ -151,6 +177,7 @@ def _load(name: str) -> dict[str, Array]:
             raise InputError(
                 f"the checkpoint {name!r} has the format {version}, and this rodfem reads up to {FORMAT}: upgrade it"
             )
+
         stored = {key: _numbers(archive[key], key) for key in (*AXES, *archive.files) if key != "cells"}
         for key, axes in AXES.items():
             _require(stored[key].ndim == axes, f"{key} has the wrong shape")
@@ -159,7 +186,7 @@ def _load(name: str) -> dict[str, Array]:
                 _require(values.ndim == 2 and len(values) == 4 and values.size, f"{key} has the wrong shape")
         vertices = stored["vertices"]
         _require(len(vertices) > 1 and vertices[0] == 0 and (np.diff(vertices) > 0).all(), "its vertices are no mesh")
-        _require(stored["model degree"].item() in range(1, 9), "it has no degree")
+        _require(stored["model degree"].item() in range(1, HIGHEST_DEGREE + 1), "it has no degree")
         _require(stored["time"] >= 0, "its time is negative")
         _require(len(stored["material"]) == 2 and stored["material"][0] > 0, "its rod has no length")
         return stored
@@ -172,7 +199,9 @@ def _numbers(values: Array, key: str) -> Array:
 
 def _check_fit(stored: dict[str, Array], stations: Stations, flow: Flow) -> None:
     """The model is the same, so what does not fit it is damage."""
-    rod, machine, vertices = flow.problem.rod, flow.problem.machine, stored["vertices"]
+    rod = flow.problem.rod
+    machine = flow.problem.machine
+    vertices = stored["vertices"]
     needed = np.array([*stations.s, rod.length])
     misses = np.append(nearest(vertices, needed) - needed, vertices[-1] - rod.length)
     _require(np.abs(misses).max() <= 2 * SAME_PLACE * rod.length, "its vertices miss an end, a support or a load")
@@ -191,7 +220,9 @@ def _own_cells(name: str, mesh: Mesh, width: int) -> tuple[Array, Array]:
         if by_columns:
             cells = _numbers(archive["cells"], "cells")
             return cells[:, 0], cells[:, mesh.first : mesh.last]
-        firsts, own, bounds = [], [], np.unique([0, 1, *mesh.bounds])
+
+        bounds = np.unique([0, 1, *mesh.bounds])
+        firsts, own = [], []
         for _ in range(shape[0]):
             own.append([np.zeros((0, width))])
             for start, end in pairwise(bounds.tolist()):

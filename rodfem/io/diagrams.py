@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from rodfem.io.plot import new_axes
 from rodfem.queries.state import RodState
 from rodfem.values.expressions import Parameter
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 MARKERS = {"fold": "D", "divergence": "s", "flutter": "*", "restabilisation": "o"}
+LEAST_GROWTH_SHOWN = 0.01  # of the largest root; so that undamped roots do not show their rounding errors
 
 
 class Marked(Protocol):
@@ -49,7 +54,7 @@ class Traced(Protocol):
     def stable(self) -> Array: ...
 
 
-def campbell(path: Traced, ax: Any) -> Any:
+def campbell(path: Traced, ax: Axes | None) -> Figure:
     ax = _mode_axes(path, ax)
     for i, roots in enumerate(path.eigenvalues.T):
         ax.plot(path.values, roots.imag, color=f"C{i}")
@@ -61,23 +66,27 @@ def campbell(path: Traced, ax: Any) -> Any:
     return ax.figure
 
 
-def root_locus(path: Traced, ax: Any) -> Any:
+def root_locus(path: Traced, ax: Axes | None) -> Figure:
     ax = _mode_axes(path, ax)
-    roots, values = path.eigenvalues, np.broadcast_to(path.values[:, None], path.eigenvalues.shape)
+    roots = path.eigenvalues
+    values = np.broadcast_to(path.values[:, None], roots.shape)
     ax.axvline(0, color="0.3", linewidth=0.8)
     ax.plot(roots.real, roots.imag, color="0.8", zorder=1)
-    ax.figure.colorbar(ax.scatter(roots.real, roots.imag, c=values, s=14, zorder=2), label=_text(path.parameter.name))
+    dots = ax.scatter(roots.real, roots.imag, c=values, s=14, zorder=2)
+    ax.figure.colorbar(dots, label=_text(path.parameter.name))
     _finish(ax, path, [(0, event.frequency) for event in path.events])
-    least = 0.01 * np.nanmax(np.abs(roots))  # so that undamped roots do not show their rounding errors
+
+    least = LEAST_GROWTH_SHOWN * np.nanmax(np.abs(roots))
     left, right = ax.get_xlim()
     ax.set(xlabel="growth rate, Re λ", ylabel="circular frequency, Im λ", xlim=(min(left, -least), max(right, least)))
     return ax.figure
 
 
-def bifurcation(path: Traced, measure: Callable[[Any], float] | None, label: str, ax: Any) -> Any:
+def bifurcation(path: Traced, measure: Callable[[Any], float] | None, label: str, ax: Axes | None) -> Figure:
     if measure is None:
         s = np.linspace(0, path.states[0].length, 101)
-        start, label = path.states[0].position(s), label or "largest displacement"
+        start = path.states[0].position(s)
+        label = label or "largest displacement"
 
         def measure(state: RodState, /) -> float:
             return float(np.linalg.norm(state.position(s) - start, axis=1).max())
@@ -85,10 +94,11 @@ def bifurcation(path: Traced, measure: Callable[[Any], float] | None, label: str
     ax = ax or new_axes()
     shown = {line.get_label() for line in ax.lines}
     runs: list[tuple[bool, list[tuple[float, float]]]] = []
-    for start_point, end_point, stable in _segments(path):
+    for (value, state), (next_value, next_state), stable in _segments(path):
         if not runs or runs[-1][0] != stable:
-            runs.append((stable, [(start_point[0], measure(start_point[1]))]))
-        runs[-1][1].append((end_point[0], measure(end_point[1])))
+            runs.append((stable, [(value, measure(state))]))
+        runs[-1][1].append((next_value, measure(next_state)))
+
     for stable, points in runs:
         name = "stable" if stable else "unstable"
         ax.plot(*np.transpose(points), "C0-" if stable else "C3--", label=None if name in shown else name)
@@ -100,12 +110,14 @@ def bifurcation(path: Traced, measure: Callable[[Any], float] | None, label: str
 
 def _segments(path: Traced) -> list[tuple[tuple[float, RodState], tuple[float, RodState], bool]]:
     """From each state or event to the next, with the stability between them."""
+    # The first entry gives the order: an event lies halfway between the states before and after it.
     points = [
         (float(i), value, state, stable)
         for i, (value, state, stable) in enumerate(zip(path.values, path.states, path.stable, strict=True))
     ]
     points += [(event.after + 0.5, event.value, event.state, event.stable) for event in path.events]
     points.sort(key=lambda point: point[0])
+
     segments = []
     for (_, value, state, stable), (place, next_value, next_state, next_stable) in pairwise(points):
         at_event = place != int(place)
@@ -113,13 +125,13 @@ def _segments(path: Traced) -> list[tuple[tuple[float, RodState], tuple[float, R
     return segments
 
 
-def _mode_axes(path: Traced, ax: Any) -> Any:
+def _mode_axes(path: Traced, ax: Axes | None) -> Axes:
     if not path.eigenvalues.size:
         raise InputError("there are no modes to draw, since the model has no mass")
     return ax or new_axes()
 
 
-def _finish(ax: Any, path: Traced, places: Sequence[tuple[float, float]] | Array) -> None:
+def _finish(ax: Axes, path: Traced, places: Sequence[tuple[float, float]] | Array) -> None:
     shown = {line.get_label() for line in ax.lines}
     for kind, marker in MARKERS.items():
         if points := [place for place, event in zip(places, path.events, strict=True) if event.kind == kind]:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.errors import explaining
 from rodfem.io import checkpoint, files, plot, solid, vtu
-from rodfem.queries.places import arclengths
+from rodfem.queries.places import Places, arclengths
 from rodfem.queries.state import RodState, Sampled
 
-FEWEST_ROWS, MOST_PLOTTED = 200, 10_000
+FEWEST_ROWS = 200  # so that a coarse mesh still looks smooth
+MOST_PLOTTED = 10_000  # points of a picture
 PARTS = (2000, 20_000)  # the fewest and the most cells; between them a part is as long as the piece of a rank
 
 
@@ -25,8 +26,9 @@ def rows(state: RodState, cells: slice = slice(None)) -> Array:
     mesh = state.solution.mesh
     first, last, _ = cells.indices(mesh.cells)
     vertices = mesh.vertices[first : last + 1] * state.solution.flow.growth
-    parts = max(state.degree, -(-FEWEST_ROWS // mesh.cells))
+    parts = max(state.degree, math.ceil(FEWEST_ROWS / mesh.cells))
     even = (vertices[:-1, None] + np.diff(vertices)[:, None] * np.arange(parts) / parts).ravel()
+
     places = state.solution.stations.places * state.solution.flow.growth
     jumps = [s for s in places if vertices[0] < s <= vertices[-1] and s < state.length]
     return np.sort(np.concatenate([even, np.nextafter(jumps, 0), vertices[-1:]]))
@@ -35,7 +37,9 @@ def rows(state: RodState, cells: slice = slice(None)) -> Array:
 def rows_in_parts(state: RodState) -> Iterator[Array]:
     """Each part starts where the last has ended. No rank need hold a long rod whole."""
     mesh = state.solution.mesh
-    size = min(max(-(-mesh.cells // mesh.pieces), PARTS[0]), PARTS[1])
+    fewest, most = PARTS
+    per_rank = math.ceil(mesh.cells / mesh.pieces)
+    size = min(max(per_rank, fewest), most)
     return (rows(state, slice(first, first + size)) for first in range(0, mesh.cells, size))
 
 
@@ -43,15 +47,21 @@ def rows_to_plot(state: RodState) -> Array:
     cells = state.solution.mesh.cells
     if cells * state.degree <= MOST_PLOTTED:
         return rows(state)
-    ranks = np.linspace(0, cells, MOST_PLOTTED)
-    low, high = (state.solution.mesh.vertices[side(ranks).astype(int)] for side in (np.floor, np.ceil))
-    return (low + ranks % 1 * (high - low)) * state.solution.flow.growth
+
+    # Even in the numbers of the cells, so that the points are dense where the mesh is.
+    numbers = np.linspace(0, cells, MOST_PLOTTED)
+    vertices = state.solution.mesh.vertices
+    low = vertices[np.floor(numbers).astype(int)]
+    high = vertices[np.ceil(numbers).astype(int)]
+    return (low + numbers % 1 * (high - low)) * state.solution.flow.growth
 
 
-def fields(state: RodState, s: Any) -> dict[str, Array]:
+def fields(state: RodState, s: Array) -> dict[str, Array]:
     contacts = [state.contact(obstacle) for obstacle in state.problem.machine.obstacles]
     state = Sampled(state.solution, s)
-    frame, inertia = state.frame(s), state.inertia(s)
+    frame = state.frame(s)
+    inertia = state.inertia(s)
+
     found = {"position": state.position(s), **{f"d{i + 1}": frame[..., i] for i in range(3)}}
     found |= {"tension": state.tension(s), "force": state.force(s), "moment": state.moment(s)}
     found |= {"curvature": state.curvature(s), "strain": state.strain(s), "velocity": state.velocity(s)}
@@ -63,7 +73,7 @@ def fields(state: RodState, s: Any) -> dict[str, Array]:
     return found
 
 
-def table(state: RodState, s: Any) -> dict[str, Array]:
+def table(state: RodState, s: Places | None) -> dict[str, Array]:
     s = rows(state) if s is None else arclengths(state.solution, s).ravel()
     columns = {"s": s}
     for name, values in fields(state, s).items():
@@ -90,9 +100,14 @@ def _csv(state: RodState, write: Callable[[files.Writer], None]) -> None:
 
 def _write_rows(columns: dict[str, Array], first: bool, path: Path) -> None:
     """A later part starts with the row that ended the one before."""
-    numbers, header = np.column_stack(list(columns.values())), ",".join(columns) if first else ""
+    numbers = np.column_stack(list(columns.values()))
+    if first:
+        header = ",".join(columns)
+    else:
+        header = ""
+        numbers = numbers[1:]
     with path.open("w" if first else "a") as file:
-        np.savetxt(file, numbers if first else numbers[1:], fmt="%.17g", delimiter=",", header=header, comments="")
+        np.savetxt(file, numbers, fmt="%.17g", delimiter=",", header=header, comments="")
 
 
 def _vtu(state: RodState, write: Callable[[files.Writer], None]) -> None:

@@ -9,17 +9,18 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 from mpi4py import MPI
 
 from rodfem.errors import InputError, on_every_rank
 from rodfem.values.checks import instance
 
-type Writer = Callable[[Path], Any]
+type Writer = Callable[[Path], object]
 
 ABANDONED = 24 * 3600  # seconds without a write; whether a job on another machine lives cannot be asked
-CROWDED = 200  # files; in a folder with more, looking for partial ones may take only 1% of the time
+CROWDED = 200  # files; a folder with more is not searched for partial ones at every write
+TIDYING_PAUSE = 100  # times as long as the last search took, so that searching takes only 1% of the time
+LONGEST_STEM = 50  # characters of a name that go into that of its partial file, which must stay a legal one
 _PARTIAL = re.compile(r"\..*\.partial-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})\.\w+")
 _next_tidying: dict[Path, float] = {}
 
@@ -54,7 +55,7 @@ def _naming(target: Path) -> Iterator[None]:
 def writing(comm: MPI.Intracomm, target: Path) -> Iterator[Callable[[Writer], None]]:
     """A function that has rank 0 apply a writer to the new file. It may be called for one part after another."""
     final = target.resolve()
-    partial = final.with_name(f".{final.stem[:50]}.partial-{_machine()}-{os.getpid()}{target.suffix.lower()}")
+    partial = final.with_name(f".{final.stem[:LONGEST_STEM]}.partial-{_machine()}-{os.getpid()}{target.suffix.lower()}")
 
     def on_rank_0(writer: Writer) -> None:
         with on_every_rank(comm), _naming(target):
@@ -89,7 +90,7 @@ def _prepare(folder: Path) -> None:
                 if _is_abandoned(folder / match[0], match["machine"], int(match["process"])):
                     (folder / match[0]).unlink()
         if len(names) > CROWDED:
-            _next_tidying[folder] = start + 100 * (time.process_time() - start)
+            _next_tidying[folder] = start + TIDYING_PAUSE * (time.process_time() - start)
 
 
 def _is_abandoned(partial: Path, machine: str, process: int) -> bool:

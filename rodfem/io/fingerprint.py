@@ -4,6 +4,7 @@ Those whose names start with `model` are in every file. Those with `detail` and 
 where both sides have them.
 """
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -32,7 +33,7 @@ from rodfem.values.readings import Readings, as_read, present_readings, reading
 PROBES = np.linspace(0, 1, 24)[1:-1] ** 1.1  # fractions of the length at which models are compared
 DENSE = 10_240  # samples of a function of arclength, so that no patch of 1e-4 of the length lies between two
 SUMS = 32  # they are stored as this many weighted sums
-MOST_FIELD_POINTS = 2048
+MOST_FIELD_POINTS = 2048  # about so many places along the rod are stored for a load that has a field
 # Fields are read on the rod, and at these distances from it, over its length, as far as they reach.
 REACHES = (0.0, 3e-5, 0.03, 1.0)
 # A field may come from an iterative solve, on another number of ranks.
@@ -42,7 +43,8 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and miss the round nu
 
 def field_points(solution: Solution, space: Space) -> dict[str, Array]:
     """For each load that has a field: the arclengths and the positions, as rows, at which it is read. Collective."""
-    problem, mesh = solution.problem, solution.mesh
+    problem = solution.problem
+    mesh = solution.mesh
     with reading(solution.readings.copy()):
         loads = {label: load for label, load, values in _loads(problem) if any(v.spatial for v in values)}
         places = {
@@ -52,10 +54,12 @@ def field_points(solution: Solution, space: Space) -> dict[str, Array]:
         }
     if not loads:
         return {}
+
     nodes = space.get(solution.x, "r")
-    stride = -(-mesh.cells * mesh.degree // MOST_FIELD_POINTS)
+    stride = math.ceil(mesh.cells * mesh.degree / MOST_FIELD_POINTS)
     inside = np.vstack([space.gauss_points[None], at_sample_points(nodes)[:, :, 2:]]).reshape(4, -1)[:, ::stride]
     at_nodes = np.vstack([space.nodes[None], nodes]).reshape(4, -1)
+
     found = {}
     for label in loads:
         points = inside
@@ -74,7 +78,8 @@ def describe(problem: Problem, readings: Readings, mesh: Mesh, stored: Mapping[s
     Args:
         stored: The `material` and the `field_points` of the checkpoint.
     """
-    rod, time = problem.rod, readings.time
+    rod = problem.rod
+    time = readings.time
     numbers = {
         "model curve": _curve(rod),
         "model plane": [] if problem.plane is None else problem.plane,
@@ -82,6 +87,7 @@ def describe(problem: Problem, readings: Readings, mesh: Mesh, stored: Mapping[s
     }
     if rod.section.is_string:
         numbers["model kind (string or rod)"] = [1]
+
     for moment in (0.0, time):
         readings.time = moment
         with reading(readings):
@@ -101,12 +107,16 @@ def difference(stored: Mapping[str, Array], present: Mapping[str, Array]) -> str
         if kind == "model":
             # An attribute that a later release has added is empty unless it is used, but its owner must be there.
             owner = name.partition(" (")[0]
-            owned = all(any(other.partition(" (")[0] == owner for other in side) for side in (stored, present))
+            owned = _has_owner(stored, owner) and _has_owner(present, owner)
             if not owned or not _same(stored.get(name, nothing), present.get(name, nothing), SAME[kind]):
                 return what
         elif name in stored and name in present and not _same(stored[name], present[name], SAME[kind]):
             return f"field of {what}" if kind == "field" else what
     return None
+
+
+def _has_owner(numbers: Mapping[str, Array], owner: str) -> bool:
+    return any(name.partition(" (")[0] == owner for name in numbers)
 
 
 def same_drawing(rod: Rod, stored: Mapping[str, Array]) -> bool:
@@ -134,7 +144,8 @@ def _items(problem: Problem) -> list[tuple[str, Any]]:
 
 
 def _outline(problem: Problem) -> dict[str, Any]:
-    rod, s = problem.rod, problem.rod.length * PROBES[None]
+    rod = problem.rod
+    s = rod.length * PROBES[None]
     found = {f"rod's {name}": values for name, values in rod.sample(s).items()}
     found["speed"] = np.zeros(2) if problem.speed is None else problem.speed()
     for label, item in _items(problem):
@@ -166,14 +177,19 @@ def _details(problem: Problem, mesh: Mesh, growth: float, travel: float) -> dict
     found: dict[str, Array] = {}
     middles = mesh.vertices[:-1] + _GOLDEN * np.diff(mesh.vertices)
     even = (np.arange(DENSE) + _GOLDEN) / DENSE * rod.length
-    s = np.append(even, middles[:: -(-mesh.cells // DENSE)])[None]
+    stride = math.ceil(mesh.cells / DENSE)
+    s = np.append(even, middles[::stride])[None]
+
     with suppress(InputError):  # a function may fail where no analysis has read it
         material = rod.material_at(s, growth, travel)
         with same_places():
-            properties = rod.section.sample(material) | ({"u0": rod.natural(material)} if rod.natural else {})
+            properties = rod.section.sample(material)
+            if rod.natural:
+                properties = properties | {"u0": rod.natural(material)}
         found |= {f"detail rod's {name}": _sums(values, s.size) for name, values in properties.items()}
     with suppress(InputError):
         found["detail rod's twist"] = _sums(rod.twist(s), s.size)
+
     for label, load, values in _loads(problem):
         places = growth * s if load.at is None else _place(problem, load, growth)
         for i, value in enumerate(values):
@@ -190,7 +206,8 @@ def _place(problem: Problem, load: Load, growth: float) -> Array:
 
 def _at_both_times(name: str, value: Quantity, s: Array) -> dict[str, Array]:
     """A function of time that multiplies a function of arclength may be zero at one of them."""
-    found, readings = {}, present_readings()
+    found = {}
+    readings = present_readings()
     time = readings.time
     with same_places():  # a function of arclength is then called only once
         for moment, label in ((0.0, f"{name} at the start"), (time, name)):
@@ -202,7 +219,8 @@ def _at_both_times(name: str, value: Quantity, s: Array) -> dict[str, Array]:
 
 def _sums(values: Array, count: int) -> Array:
     """Of each component, over runs of samples. The weights are uneven, so that a patch cannot move unseen."""
-    rows, weights = np.reshape(values, (len(values), -1)), _weights(count)
+    rows = np.reshape(values, (len(values), -1))
+    weights = _weights(count)
     starts = np.unique(np.arange(SUMS) * count // SUMS)
     if rows.shape[1] == 1:
         return rows * np.add.reduceat(weights, starts)

@@ -39,7 +39,9 @@ class Kept:
     """
 
     def __init__(self, comm: MPI.Intracomm, target: Path, reached: float | None, foreign: bool) -> None:
-        self._comm, self._target, self.foreign = comm, target, foreign
+        self._comm = comm
+        self._target = target
+        self.foreign = foreign
         self._reached = -np.inf if reached is None or foreign else reached
         self._inherited = reached is not None  # the target is still an earlier run's
         self._lagging: float | None = None  # the last time that was written behind
@@ -57,7 +59,9 @@ class Kept:
         if self._inherited and (self.foreign or self._reached > self._lagging * (1 + SAME_END)):
             self._set_aside()
         self._take_over()
-        self._reached, self._inherited, self._lagging = self._lagging, False, None
+        self._reached = self._lagging
+        self._inherited = False
+        self._lagging = None
 
     def _write(self, state: RodState) -> None:
         raise NotImplementedError
@@ -71,13 +75,17 @@ class Kept:
 
 class KeptCheckpoint(Kept):
     def __init__(self, problem: Problem, readings: Readings, target: Path) -> None:
-        comm, reached, foreign = problem.comm, None, False
+        comm = problem.comm
         target = comm.bcast(target.resolve() if target.resolve().suffix.lower() == ".npz" else target)
+
+        reached = None
+        foreign = False
         if comm.bcast(target.is_file() and target.stat().st_size > 0):
             try:
                 reached = checkpoint.read(target, problem, readings).readings.time
             except (InputError, OSError):
-                reached, foreign = 0.0, True
+                reached = 0.0
+                foreign = True
         super().__init__(comm, target, reached, foreign)
         self._written = target
 
@@ -106,12 +114,14 @@ class KeptSeries(Kept):
     def __init__(self, comm: MPI.Intracomm, target: Path, start: float, foreign: bool) -> None:
         self._found = series.read_frames(comm, target)
         self._before = [frame for frame in self._found if frame[0] < start]
-        super().__init__(comm, target, self._found[-1][0] if self._found else None, foreign and start == 0)
+        reached = self._found[-1][0] if self._found else None
+        super().__init__(comm, target, reached, foreign and start == 0)
         self.restart()
 
     def restart(self) -> None:
         """For a pass on a finer mesh."""
-        place = self._target if self._reached == -np.inf and not self._inherited else behind(self._target)
+        nothing_to_keep = self._reached == -np.inf and not self._inherited
+        place = self._target if nothing_to_keep else behind(self._target)
         self._series = series.Series(self._comm, place, self._before)
         self._tidy = False
 

@@ -23,7 +23,8 @@ class Series:
     """
 
     def __init__(self, comm: MPI.Intracomm, target: Path, earlier: list[Frame] | None = None) -> None:
-        self._comm, self.target = comm, target
+        self._comm = comm
+        self.target = target
         # As text, since encoding all anew for each frame would outgrow the frames.
         self._entries = [_entry(*frame) for frame in earlier or []]
 
@@ -51,8 +52,11 @@ class Series:
                 source, goal = self.target.parent / old, target.parent / new
                 if self._comm.rank == 0 and source != goal and source.exists():
                     goal.parent.mkdir(exist_ok=True)
-                    is_own = old == _frame_name(self.target, i) and i >= leaving
-                    (shutil.move if is_own else shutil.copy)(source, goal)
+                    if old == _frame_name(self.target, i) and i >= leaving:
+                        shutil.move(source, goal)
+                    else:  # it stays, or belongs to another series
+                        shutil.copy(source, goal)
+
         series = Series(self._comm, target, renamed)
         series._write()
         series.remove_other_frames()

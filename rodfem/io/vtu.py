@@ -7,7 +7,7 @@ import zlib
 from base64 import b64encode
 from collections import defaultdict
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -62,14 +62,17 @@ class _Array:
         self._spans: list[tuple[int, int]] = []  # the start and the size of each full block in the file
         self._last = b""
 
-    def extend(self, values: Any, blocks: IO[bytes]) -> None:
+    def extend(self, values: Array, blocks: IO[bytes]) -> None:
         kind = values.dtype.name.title().replace("Uint", "UInt")
         components = f' NumberOfComponents="{values.shape[1]}"' if values.ndim > 1 else ""
         self._attributes = f'type="{kind}"{components}'
+
         data = self._last + values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
         starts = range(0, len(data), BLOCK)
         for start in starts[:-1]:
-            self._spans.append((blocks.tell(), blocks.write(zlib.compress(data[start : start + BLOCK], LEVEL))))
+            position = blocks.tell()
+            size = blocks.write(zlib.compress(data[start : start + BLOCK], LEVEL))
+            self._spans.append((position, size))
         self._last = data[starts[-1] :]
 
     def write(self, name: str, blocks: IO[bytes], file: IO[bytes]) -> None:
@@ -77,6 +80,7 @@ class _Array:
         sizes = [*(size for _, size in self._spans), len(last)]
         file.write(f'<DataArray Name="{name}" {self._attributes} format="binary">'.encode())
         file.write(b64encode(np.array([len(sizes), BLOCK, len(self._last), *sizes], "<u8").tobytes()))
+
         waiting = b""
         for start, size in self._spans:
             blocks.seek(start)

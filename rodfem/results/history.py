@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.errors import InputError, on_every_rank
 from rodfem.fixed import Fixed
@@ -29,19 +29,23 @@ class History(Fixed):
 
     def __init__(self, trajectory: Trajectory) -> None:
         self.comm = trajectory.comm
-        self._trajectory, self.statistics = trajectory, trajectory.log.statistics()
-        self.times, self.end, self.stopped = np.array(trajectory.times), trajectory.end, trajectory.stopped
+        self._trajectory = trajectory
+        self.statistics = trajectory.log.statistics()
+        self.times = np.array(trajectory.times)
+        self.end = trajectory.end
+        self.stopped = trajectory.stopped
 
     def state(self, t: float) -> State:
         """The state at any time of the run."""
         start, end = self._trajectory.start, self.end
         with on_every_rank(self.comm):
-            time, rounding = real(t, "t"), SAME_TIME * (end - start)
+            time = real(t, "t")
+            rounding = SAME_TIME * (end - start)
             if not start - rounding <= time <= end + rounding:
                 raise InputError(f"t = {time:g} is not in the run, which goes from {start:g} to {end:g}")
         return State(self._trajectory.solution_at(time))
 
-    def states(self, times: Any) -> Iterator[State]:
+    def states(self, times: ArrayLike) -> Iterator[State]:
         return (self.state(time) for time in real_array(times, "times").ravel())
 
     @cached_property
@@ -60,7 +64,8 @@ class History(Fixed):
     def save(self, path: str | os.PathLike[str], frames: int = 100) -> None:
         """Write states at even times as a ParaView series (`.pvd`) or as an animation (`.gif`)."""
         comm = self.comm
-        target, frames = files.checked_target(comm, path, (".pvd", ".gif")), whole(frames, "frames", 2)
+        target = files.checked_target(comm, path, (".pvd", ".gif"))
+        frames = whole(frames, "frames", 2)
         if target.suffix.lower() == ".gif":
             animation.animate_run(self._trajectory, frames, target)
         else:

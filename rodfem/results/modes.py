@@ -1,9 +1,11 @@
 """Small motions about a steady state."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +17,12 @@ from rodfem.fem.profile import Profile
 from rodfem.fem.space import Space
 from rodfem.fixed import Fixed
 from rodfem.io import animation
-from rodfem.queries.places import arclengths
+from rodfem.queries.places import Places, arclengths
 from rodfem.results.state import State
 from rodfem.values.checks import real, whole
+
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
 
 PURE_TWIST = 1e-6  # displacement over length, for each radian, that is no more than the error of a mode
 
@@ -34,9 +39,13 @@ class Modes(Fixed):
 
     def __init__(self, given: State, found: FoundModes) -> None:
         """The verdict is that of the state as it was `given`, since the mesh of the modes depends on which they are."""
-        self._judged, self.roots = given, found.roots
+        self._judged = given
         self.state = given if found.solution is given.solution else State(found.solution)
-        self.eigenvalues, self.neutral, self.error = found.eigenvalues, found.neutral, found.error
+        self.roots = found.roots
+        self.eigenvalues = found.eigenvalues
+        self.neutral = found.neutral
+        self.error = found.error
+
         self._vectors: list[Array] = []
         self._profiles: list[Profile] = []
         space = found.space
@@ -44,9 +53,9 @@ class Modes(Fixed):
             r = space.get(vector, "r")
             factor = _normalising(space, r, _spin(P, dP))
             self._vectors.append(factor * vector)
-            self._profiles.append(
-                Profile(space.rod, space.mesh, np.zeros(3), {"P": P, "r": factor * r, "dP": factor * dP})
-            )
+            fields = {"P": P, "r": factor * r, "dP": factor * dP}
+            self._profiles.append(Profile(space.rod, space.mesh, np.zeros(3), fields))
+
         if given.problem.comm.size > 1:  # scripts print these on one rank, which must not wait for the others
             self.growing  # noqa: B018
 
@@ -73,27 +82,28 @@ class Modes(Fixed):
         """`−Re λ / |λ|`, negative for a growing mode."""
         return -self.eigenvalues.real / np.abs(self.eigenvalues)
 
-    def shape(self, i: int, s: Any) -> Array:
+    def shape(self, i: int, s: Places) -> Array:
         """The complex displacement. Its phase changes along the rod where the mode travels. Collective.
 
         The largest at a node has the size 1; in a mode that only twists, the largest rotation has.
         """
         return np.moveaxis(self._fields(i, s, "r")[0], 0, -1)
 
-    def rotation(self, i: int, s: Any) -> Array:
+    def rotation(self, i: int, s: Places) -> Array:
         """The complex rotation vector that goes with `shape`, in the fixed frame. Collective."""
         return np.moveaxis(_spin(*self._fields(i, s, "P", "dP")), 0, -1)
 
     def excite(self, i: int, amplitude: float) -> State:
         """The state moved along `amplitude × shape(i, s)`, with that mode's velocity, to `simulate` from."""
         vector = real(amplitude, "amplitude") * self._vectors[self._number(i)]
-        solution, rate = self.state.solution, self.eigenvalues[i] * vector
-        moved = replace(solution, x=solution.x + vector.real, rates=(rate.real, (self.eigenvalues[i] * rate).real))
-        return State(moved)
+        velocity = self.eigenvalues[i] * vector
+        acceleration = self.eigenvalues[i] * velocity
+        solution = self.state.solution
+        return State(replace(solution, x=solution.x + vector.real, rates=(velocity.real, acceleration.real)))
 
-    def animate(self, i: int, path: str | os.PathLike[str] | None = None) -> Any:
+    def animate(self, i: int, path: str | os.PathLike[str] | None = None) -> FuncAnimation:
         """One period of a mode as a Matplotlib animation, which is also written to a `.gif` path. Collective."""
-        ratio = self.damping_ratios[self._number(i)].round(6) + 0
+        ratio = self.damping_ratios[self._number(i)].round(6) + 0  # the sum turns -0 into 0
         title = f"mode {i}: frequency {self.frequencies[i]:.5g}, damping ratio {ratio:.3g}"
         return animation.animate_mode(self.state, lambda s: (self.shape(i, s), self.rotation(i, s)), title, path)
 
@@ -103,7 +113,7 @@ class Modes(Fixed):
                 raise InputError("there are no modes: the model has no mass, or all its modes are damped too much")
             return whole(i, "the number of a mode", -len(self), len(self) - 1)
 
-    def _fields(self, i: int, s: Any, *names: str) -> list[Array]:
+    def _fields(self, i: int, s: Places, *names: str) -> list[Array]:
         return self._profiles[self._number(i)].at(arclengths(self.state.solution, s), names)
 
     def __repr__(self) -> str:

@@ -1,9 +1,11 @@
 """States along a parameter, with their modes and the events between them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +16,11 @@ from rodfem.parts.solution import Solution
 from rodfem.results.state import State
 from rodfem.values.expressions import Parameter
 
-SAMPLES = 8
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SAMPLES = 8  # the most states of a path by which its mesh is judged, besides those of its events
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,12 @@ class Path(Fixed):
         stable: Sequence[bool] | None,
         events: list[Event],
     ) -> None:
-        self.parameter, self.states, self.events = parameter, states, events
-        self.values, self.eigenvalues, self._stable = np.array(values), np.array(eigenvalues), stable
+        self.parameter = parameter
+        self.states = states
+        self.events = events
+        self.values = np.array(values)
+        self.eigenvalues = np.array(eigenvalues)
+        self._stable = stable
         if states[0].problem.comm.size > 1:  # scripts print and draw it on one rank, which must not wait for the others
             self.stable  # noqa: B018
 
@@ -73,15 +83,17 @@ class Path(Fixed):
         """The largest estimated error of some states from all along it, and of those of its events. Collective."""
         return max(sample.error for sample in samples_of(self))
 
-    def plot_campbell(self, ax: Any = None) -> Any:
+    def plot_campbell(self, ax: Axes | None = None) -> Figure:
         """The frequencies against the parameter. Returns the Matplotlib figure."""
         return diagrams.campbell(self, ax)
 
-    def plot_root_locus(self, ax: Any = None) -> Any:
+    def plot_root_locus(self, ax: Axes | None = None) -> Figure:
         """The eigenvalues in the complex plane. Returns the Matplotlib figure."""
         return diagrams.root_locus(self, ax)
 
-    def plot_bifurcation(self, measure: Callable[[State], float] | None = None, label: str = "", ax: Any = None) -> Any:
+    def plot_bifurcation(
+        self, measure: Callable[[State], float] | None = None, label: str = "", ax: Axes | None = None
+    ) -> Figure:
         """A measure of the states against the parameter, dashed where they are unstable. Collective.
 
         The measure is by default the largest displacement from the first state. Returns the Matplotlib figure.
@@ -94,6 +106,6 @@ class Path(Fixed):
 
 def samples_of(path: Path) -> list[Solution]:
     """By which its mesh is judged: the last state, some before it, and those of the events."""
-    states = path.states
-    chosen = [*states[:: -(1 + len(states) // SAMPLES)], *(event.state for event in path.events)]
+    stride = 1 + len(path.states) // SAMPLES
+    chosen = [*path.states[::-stride], *(event.state for event in path.events)]
     return [state.solution for state in chosen]

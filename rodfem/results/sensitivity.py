@@ -29,7 +29,8 @@ class StateSensitivity(Fixed):
     """Has the queries of a `State`, such as `position` and `reaction`, and answers each with its derivative."""
 
     def __init__(self, before: State, after: State, width: float) -> None:
-        self._sides, self._width = (before, after), width
+        self._sides = (before, after)
+        self._width = width
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in QUERIES:

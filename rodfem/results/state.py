@@ -1,13 +1,20 @@
 """A solved rod."""
 
+from __future__ import annotations
+
 import os
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rodfem.adaptive.verdict import is_stable
 from rodfem.algebra import Array
 from rodfem.io import export, plot
+from rodfem.queries.places import Places
 from rodfem.queries.state import RodState
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class State(RodState):
@@ -30,11 +37,11 @@ class State(RodState):
         self.solution.check_lasts("stable")
         return is_stable(self.solution)
 
-    def table(self, s: Any = None) -> dict[str, Array]:
+    def table(self, s: Places | None = None) -> dict[str, Array]:
         """All results as named columns, at `s` or at a few points in each cell."""
         return export.table(self, s)
 
-    def plot(self, color: str = "tension", ax: Any = None) -> Any:
+    def plot(self, color: str = "tension", ax: Axes | None = None) -> Figure:
         """Draw the rod, coloured by a column of `table`. Returns the Matplotlib figure on every rank."""
         return plot.draw(self, self.table(export.rows_to_plot(self)), color, ax)
 

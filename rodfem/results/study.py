@@ -1,7 +1,9 @@
 """The outcome of a convergence study."""
 
+from __future__ import annotations
+
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +13,14 @@ from rodfem.fixed import Fixed
 from rodfem.io import files, plot
 from rodfem.model.problem import default_comm
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 FORMATS = {".txt": "text", ".csv": "csv", ".tex": "latex"}
+ROUNDING = 2e-14  # of the limit; a smaller error is put down to rounding
+STALLED_ERROR = 1e-9  # of the limit; so is an error below this
+STALLED_RATIO = 0.7  # that is still more than this part of the error before
 
 
 class Study(Fixed):
@@ -25,47 +34,52 @@ class Study(Fixed):
     def __init__(
         self, name: str, settings: list[Any], sizes: Array, results: list[Any], errors: Array, limit: Array, size: float
     ) -> None:
-        self.name, self.settings, self.results, self.errors, self.limit = name, settings, results, errors, limit
+        self.name = name
+        self.settings = settings
+        self.results = results
+        self.errors = errors
+        self.limit = limit
+
         with np.errstate(all="ignore"):
             steps = np.log(10) * np.diff(settings) if name == "degree" else -np.diff(np.log(sizes))
             self.orders = -np.diff(np.log(errors)) / steps
-        stalled = np.append(False, (errors[1:] < 1e-9 * size) & (errors[1:] > 0.7 * errors[:-1]))
-        self.rounded = np.maximum.accumulate((errors < 2e-14 * size) | stalled)
+
+        stalled = (errors[1:] < STALLED_ERROR * size) & (errors[1:] > STALLED_RATIO * errors[:-1])
+        rounded = (errors < ROUNDING * size) | np.append(False, stalled)
+        self.rounded = np.maximum.accumulate(rounded)  # once it has taken over, it stays
 
     def table(self, style: str = "text") -> str:
         """As `"text"`, `"csv"` or `"latex"`."""
         if style not in FORMATS.values():
             raise InputError(f"style must be one of {', '.join(FORMATS.values())}, not {style!r}")
-        rows = [(self.name, "error", "digits" if self.name == "degree" else "order", "note")]
-        for setting, error, order, rounded in zip(
-            self.settings, self.errors, [np.nan, *self.orders], self.rounded, strict=True
-        ):
-            rows.append(
-                (
-                    f"{setting:g}",
-                    f"{error:.3e}",
-                    f"{order:.2f}" if np.isfinite(order) else "",
-                    "rounding" * int(rounded),
-                )
-            )
+
+        rows = self._rows()
         if style == "latex":
             lines = [" & ".join(row) + r" \\" for row in rows]
             return "\n".join([r"\begin{tabular}{rrrl}", lines[0], r"\hline", *lines[1:], r"\end{tabular}", ""])
-        return "".join(
-            (",".join(row) if style == "csv" else "{:>8} {:>10} {:>6} {}".format(*row).rstrip()) + "\n" for row in rows
-        )
+        if style == "csv":
+            lines = [",".join(row) for row in rows]
+        else:
+            lines = ["{:>8} {:>10} {:>6} {}".format(*row).rstrip() for row in rows]
+        return "\n".join(lines) + "\n"
 
-    def plot(self, ax: Any = None, label: str | None = None) -> Any:
+    def _rows(self) -> list[tuple[str, str, str, str]]:
+        rows = [(self.name, "error", "digits" if self.name == "degree" else "order", "note")]
+        orders = [np.nan, *self.orders]
+        for setting, error, order, rounded in zip(self.settings, self.errors, orders, self.rounded, strict=True):
+            shown_order = f"{order:.2f}" if np.isfinite(order) else ""
+            note = "rounding" if rounded else ""
+            rows.append((f"{setting:g}", f"{error:.3e}", shown_order, note))
+        return rows
+
+    def plot(self, ax: Axes | None = None, label: str | None = None) -> Figure:
         """The errors on logarithmic axes, hollow where rounding has taken over. Returns the Matplotlib figure."""
-        ax, errors = ax or plot.new_axes(), np.where(self.errors > 0, self.errors, np.nan)
+        ax = ax or plot.new_axes()
+        errors = np.where(self.errors > 0, self.errors, np.nan)
         (line,) = ax.plot(self.settings, errors, "o-", label=label)
-        ax.plot(
-            np.array(self.settings)[self.rounded],
-            errors[self.rounded],
-            "o",
-            color=line.get_color(),
-            markerfacecolor="white",
-        )
+        rounded = np.array(self.settings)[self.rounded]
+        ax.plot(rounded, errors[self.rounded], "o", color=line.get_color(), markerfacecolor="white")
+
         ax.set(xscale="linear" if self.name == "degree" else "log", yscale="log", xlabel=self.name, ylabel="error")
         ax.set_xticks(self.settings, [f"{setting:g}" for setting in self.settings])
         ax.set_xticks([], minor=True)
