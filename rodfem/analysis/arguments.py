@@ -36,7 +36,9 @@ def check_parameter(state: State, parameter: Parameter) -> float:
 
 def _sets_a_place(state: State, parameter: Parameter) -> bool:
     """Whether it moves a support, a point load, or a jump or kink of a function."""
-    problem, alongs, readings = state.problem, state.solution.stations.alongs, state.solution.readings.copy()
+    problem = state.problem
+    alongs = state.solution.stations.alongs
+    readings = state.solution.readings.copy()
     readings.used = set()
     with reading(readings):
         for item in problem.placed:
@@ -45,6 +47,7 @@ def _sets_a_place(state: State, parameter: Parameter) -> bool:
             return True
         if parameter not in alongs.parameters:
             return False
+
         value = readings[parameter]
         known = np.concatenate([[0], alongs.breaks, [state.length]])
         for sign in (1, -1):

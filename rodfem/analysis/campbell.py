@@ -1,11 +1,10 @@
 """Frequencies at given values of a parameter: the data of a Campbell diagram."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rodfem.adaptive.modes import PetscOptions, adapted_modes, path_attempt
 from rodfem.adaptive.refinement import Attempt, until_resolved
@@ -27,15 +26,16 @@ from rodfem.solvers.paths.varied import Varied
 from rodfem.values.checks import real_array, whole
 from rodfem.values.expressions import Parameter
 
-TOL = 1e-6
-ROOM = 100  # by which the modes at the start undercut it, since their shapes change on the way
+MESH_TOL = 1e-6  # the error that the mesh may leave in the states and the modes
+ROOM = 100  # the modes at the start are so many times more accurate than that, since their shapes change on the way
 CLOSE = 1e-4  # the relative distance of two roots that a search could take for one
 ALIKE = 0.8  # the likeness of two shapes from which they are the same mode
 ROOT_TOLERANCE = 1e-7  # of the eigenvectors; the eigenvalues are far better
+SPARE_ROOTS = 2  # that a fresh search finds beyond those that are needed
 
 
 def campbell(
-    state: State, parameter: Parameter, values: Any, count: int = 6, petsc_options: Mapping[str, Any] | None = None
+    state: State, parameter: Parameter, values: ArrayLike, count: int = 6, petsc_options: PetscOptions = None
 ) -> Path:
     """The state and its modes at each of the values in turn. Collective.
 
@@ -44,16 +44,19 @@ def campbell(
     """
     check_start(state, "campbell")
     with on_every_rank(state.problem.comm):
-        start, values, count = check_parameter(state, parameter), real_array(values, "values"), whole(count, "count", 1)
+        start = check_parameter(state, parameter)
+        values = real_array(values, "values")
+        count = whole(count, "count", 1)
         if values.ndim != 1 or not len(values):
             raise InputError(f"values must be a list of one or more numbers, and has the shape {values.shape}")
+
     if not state.solution.adapts:
         return _through(state.solution, parameter, start, values, count, petsc_options)
-    coarsest = adapted_modes(state.solution, Selection(count), TOL / ROOM).solution
+    coarsest = adapted_modes(state.solution, Selection(count), MESH_TOL / ROOM).solution
 
     def attempt(finer: Mesh | None) -> Attempt[Path]:
         path = _through(moved(coarsest, finer), parameter, start, values, count, petsc_options)
-        return path_attempt(path, samples_of(path), path.states[-1].solution, count, TOL)
+        return path_attempt(path, samples_of(path), path.states[-1].solution, count, MESH_TOL)
 
     return until_resolved(attempt)
 
@@ -62,7 +65,9 @@ def _through(
     first: Solution, parameter: Parameter, start: float, values: Array, count: int, petsc_options: PetscOptions
 ) -> Path:
     with first.task(petsc_options) as task, ExitStack() as stack:
-        system, varied, changes = task.system, Varied(task.system, parameter, start, 1.0), values - start
+        system = task.system
+        varied = Varied(system, parameter, start, 1.0)
+        changes = values - start
         for extreme in (changes.min(), changes.max()):
             varied.set(extreme)
             system.check_steady()
@@ -73,6 +78,7 @@ def _through(
         pencil = stack.enter_context(closing(Pencil(task)))
         bar = stack.enter_context(progress_bar(system.comm, "campbell"))
         pencil.tolerance = ROOT_TOLERANCE
+
         states: list[State] = []
         for change in changes.tolist():
             x = stepper.move_to(change)
@@ -89,12 +95,13 @@ def _through(
 
 
 def _next_roots(pencil: Pencil, before: Roots, tracks: Tracks, count: int) -> tuple[Roots, Array]:
-    """With the successor of each root before. A search that goes on from those is cheap, if it finds them again."""
+    """The roots now, and the successor of each root before. A search from those is cheap, if it finds them again."""
     distribution = pencil.system.distribution
-    if not (np.abs(np.diff(before.values)) < CLOSE * np.abs(before.values[1:])).any():
+    has_close_pair = (np.abs(np.diff(before.values)) < CLOSE * np.abs(before.values[1:])).any()
+    if not has_close_pair:
         roots = pencil.roots(count, before, repeated=False)
         successors, likeness = match(before, roots, pencil.metric, distribution)
         if likeness[tracks.places[tracks.places >= 0]].min(initial=1) > ALIKE:
             return roots, successors
-    roots = pencil.roots(count + 2)
+    roots = pencil.roots(count + SPARE_ROOTS)
     return roots, match(before, roots, pencil.metric, distribution)[0]

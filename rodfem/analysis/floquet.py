@@ -1,9 +1,8 @@
 """Stability under a periodic speed or load."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -31,13 +30,30 @@ from rodfem.solvers.time.step import NODES, Step
 from rodfem.values.checks import real, whole
 from rodfem.values.readings import reading
 
-GROWTH = 1e-6  # in a period; less is the error of the steps
-FEWEST, GUARDS, MOST = 5, 7, 100  # modes for each plane of bending: examined, added above those, and in all
-RADIANS = 1.2  # of the fastest examined mode in a step, which leaves it an error of about 1e-7
+NEUTRAL_GROWTH = 1e-6  # in a period; less is the error of the steps
+FEWEST_MODES = 5  # that are examined, for each plane of bending
+MOST_MODES = 100  # likewise
+GUARD_MODES = 7  # for each plane, above the examined ones; they only serve as shapes
+PROBE_MODES = 3  # for each plane, in which the harmonics of the drive are measured
+STEP_RADIANS = 1.2  # of the fastest examined mode in a step, which leaves it an error of about 1e-7
 LARGEST_TURN = 0.05  # of a section within the period, since the modes do not turn with it
-TOLERANCE = 1e-7  # of the periodic motion, and of the waves that can resonate: a tenth of that growth
-RETURNED = 1e-4  # of the length: the most by which the motion may miss its start
-SAMPLES = 1024  # of a period, for its harmonics
+MOTION_TOL = 1e-7  # of the periodic motion, and of the waves that can resonate: a tenth of the neutral growth
+LARGEST_MISS = 1e-4  # of the length: the most by which the motion may miss its start
+PERIOD_SAMPLES = 1024  # for the harmonics of the drive
+
+# The depth of a harmonic is the part by which it modulates the stiffness, the damping or the mass.
+NEGLIGIBLE_DEPTH = 1e-3 * NEUTRAL_GROWTH  # too little for a resonance to show
+NEAR_HARMONICS = 12  # times the deepest harmonic; those above count as far
+STRONG_IF_NEAR = 0.01  # of the largest depth: that from which a near harmonic counts
+STRONG_IF_FAR = 0.1  # the harmonics of a jump never end, so a far one needs more
+NARROWEST_RESONANCE = 1e-4  # the relative width below which one is left out
+HORIZON_MARGIN = 1.1  # over the highest frequency that can resonate
+
+MODAL_RCOND = 1e-10  # modes that are dependent to this degree count as one in a fit
+MOST_OUTSIDE = 0.5  # the part of a motion that may lie outside the span of the modes
+GROWING_DIGITS = 9  # growths that agree to so many decimals are sorted by their modes
+DECAYING_DIGITS = 5  # the same for motions that do not grow
+TINY = 1e-300  # keeps the logarithm of a multiplier finite
 
 
 @dataclass(frozen=True)
@@ -48,10 +64,10 @@ class Floquet(Fixed):
 
     @property
     def stable(self) -> bool:
-        return bool(abs(self.multipliers[0]) <= 1 + GROWTH)
+        return bool(abs(self.multipliers[0]) <= 1 + NEUTRAL_GROWTH)
 
 
-def floquet(state: State, period: float, count: int = 6, petsc_options: Mapping[str, Any] | None = None) -> Floquet:
+def floquet(state: State, period: float, count: int = 6, petsc_options: PetscOptions = None) -> Floquet:
     """The multipliers of the motion that starts from a steady state, and that must return to it. Collective.
 
     They are the `count` largest of all the modes that can resonate, with both of each conjugate pair. Of equal
@@ -62,31 +78,36 @@ def floquet(state: State, period: float, count: int = 6, petsc_options: Mapping[
     """
     check_start(state, "floquet")
     with on_every_rank(state.problem.comm):
-        period, count = real(period, "period", "positive"), whole(count, "count", 1)
+        period = real(period, "period", "positive")
+        count = whole(count, "count", 1)
         if state.problem.changes_length:
             raise InputError("floquet needs a rod of constant length")
+
     planes = 1 if state.problem.plane is not None else 2
-    fewest = max(count, FEWEST * planes)
+    fewest = max(count, FEWEST_MODES * planes)
     solution = state.solution
     if solution.adapts:
         solution = adapted_modes(solution, Selection(fewest), USUAL_TOL, petsc_options).solution
     horizon = _horizon(solution, period, planes, petsc_options)
     if solution.adapts:
-        solution = resolving(solution, horizon, TOLERANCE, MOST)
+        solution = resolving(solution, horizon, MOTION_TOL, MOST_MODES)
 
     with _pencil_of(solution, petsc_options) as (pencil, options), progress_bar(state.problem.comm, "floquet") as bar:
         roots, examined = _modes_up_to(pencil, horizon, fewest, planes)
         resolved = pencil.system.distribution.sum(pencil.errors(roots).sum(axis=1)) < RESOLVED
-        examined &= resolved | (np.arange(len(roots)) < (count + 1) // 2)
+        lowest = np.arange(len(roots)) < (count + 1) // 2  # each root gives two multipliers
+        examined &= resolved | lowest
+
         reduced = Reduced(pencil.system, pencil, solution.x, pencil.completed(roots))
         motions = np.eye(2 * len(reduced)).reshape(2, len(reduced), -1)
-        longest = RADIANS / np.abs(roots.values[examined]).max()
+        longest = STEP_RADIANS / np.abs(roots.values[examined]).max()
 
         def advance(step: Step, matrices: Array) -> None:
             motions[:] = advanced(matrices, step.end - step.start, motions)
             bar(step.end / period)
 
         _through_a_period(solution, period, longest, reduced, options, advance)
+
     monodromy = motions.reshape(2 * len(reduced), -1)
     if not np.isfinite(monodromy).all():
         raise SolveError("the perturbed motions did not stay finite")
@@ -107,38 +128,53 @@ def _horizon(solution: Solution, period: float, planes: int, petsc_options: Pets
     Two modes resonate where their frequencies add up to a harmonic of the drive, or more weakly to a sum of those.
     """
     with _pencil_of(solution, petsc_options) as (pencil, options):
-        roots = pencil.roots(3 * planes).lowest(3 * planes)
+        roots = pencil.roots(PROBE_MODES * planes).lowest(PROBE_MODES * planes)
         reduced = Reduced(pencil.system, pencil, solution.x, pencil.completed(roots)) if roots else None
         if not reduced:
             raise InputError("floquet needs a model with mass")
         flutter = np.hypot(pencil.system.waves(solution.x).horizon, abs(roots.values[0]))
-        times = period * (np.arange(SAMPLES) + 0.5) / SAMPLES
+        times = period * (np.arange(PERIOD_SAMPLES) + 0.5) / PERIOD_SAMPLES
         samples: list[Array] = []
 
         def sample(step: Step, matrices: Array) -> None:
-            fractions = (times[len(samples) : np.searchsorted(times, step.end)] - step.start) / (step.end - step.start)
+            in_step = times[len(samples) : np.searchsorted(times, step.end)]
+            fractions = (in_step - step.start) / (step.end - step.start)
             samples.extend(np.tensordot(lagrange(NODES[1:], fractions), matrices, 1))
 
         _through_a_period(solution, period, np.inf, reduced, options, sample)
-    # For each harmonic, the depth to which it modulates the stiffness, the damping or the mass.
-    frequencies = np.sqrt(np.abs(np.diagonal(np.array(samples)[:, 0], axis1=1, axis2=2)).max(axis=0))
-    sizes = np.outer(frequencies, frequencies) ** np.array([1, 0.5, 0])[:, None, None]
-    depths = (2 * np.abs(np.fft.rfft(samples, axis=0)[1:]) / (SAMPLES * sizes)).max(axis=(1, 2, 3))
-    deepest, harmonics = depths.max(), 1 + np.arange(len(depths))
-    if deepest < 1e-3 * GROWTH:
+
+    depths = _harmonic_depths(np.array(samples))
+    if depths.max() < NEGLIGIBLE_DEPTH:
         return flutter
+    return max(flutter, HORIZON_MARGIN * _highest_harmonic(depths) * 2 * np.pi / period)
+
+
+def _harmonic_depths(samples: Array) -> Array:
+    """From the first harmonic up. The samples are the reduced stiffness, damping and mass at even times."""
+    stiffnesses = np.diagonal(samples[:, 0], axis1=1, axis2=2)
+    frequencies = np.sqrt(np.abs(stiffnesses).max(axis=0))
+    sizes = np.outer(frequencies, frequencies) ** np.array([1, 0.5, 0])[:, None, None]
+    spectrum = np.abs(np.fft.rfft(samples, axis=0)[1:])
+    return (2 * spectrum / (PERIOD_SAMPLES * sizes)).max(axis=(1, 2, 3))
+
+
+def _highest_harmonic(depths: Array) -> float:
+    """The highest multiple of the drive's frequency at which a mode can resonate."""
+    deepest = depths.max()
+    harmonics = 1 + np.arange(len(depths))
     main = harmonics[depths.argmax()]
-    # The harmonics of a jump never end, so of those far above the main one only the strong ones count.
-    strong = depths >= deepest * np.where(harmonics <= 12 * main, 0.01, 0.1)
-    # A resonance of the order `n` is about `(depth / 2)^n` wide. Those of less than 1e-4 are left out.
-    order = np.log(1e-4) / np.log(min(deepest, 1) / 2)
-    return max(flutter, 1.1 * max(harmonics[strong].max(), main * order / 2) * 2 * np.pi / period)
+    strong = depths >= deepest * np.where(harmonics <= NEAR_HARMONICS * main, STRONG_IF_NEAR, STRONG_IF_FAR)
+
+    # A resonance of the order `n` is about `(depth / 2)^n` wide.
+    order = np.log(NARROWEST_RESONANCE) / np.log(min(deepest, 1) / 2)
+    return max(harmonics[strong].max(), main * order / 2)
 
 
 def _modes_up_to(pencil: Pencil, horizon: float, fewest: int, planes: int) -> tuple[Roots, Array]:
-    """With some more above them, which only serve as shapes; and which are not those."""
-    guards = GUARDS * planes
-    wanted, most = fewest + guards, max(fewest, MOST * planes) + guards
+    """The modes up to the horizon with the guards above them, and a mask of those that are to be examined."""
+    guards = GUARD_MODES * planes
+    wanted = fewest + guards
+    most = max(fewest, MOST_MODES * planes) + guards
     while True:
         roots = pencil.roots(wanted)
         examined = max(fewest, int((np.abs(roots.values) <= horizon).sum()))
@@ -146,6 +182,7 @@ def _modes_up_to(pencil: Pencil, horizon: float, fewest: int, planes: int) -> tu
         if roots.complete or len(roots) < wanted or needed <= wanted:
             break
         wanted = min(max(needed, 3 * wanted // 2), most)
+
     examined = len(roots.lowest(min(examined, most - guards)))
     roots = pencil.with_divergent(roots.lowest(needed))
     return roots, (np.arange(len(roots)) < examined) | roots.growing
@@ -163,15 +200,19 @@ def _through_a_period(
     with reading(solution.readings.copy()), ExitStack() as stack:
         system, x, w = prepare(solution, period, USUAL_TOL)
         task = Task(system, system.scales(x), options, Log())
-        base = stack.enter_context(closing(Integrator(task, x, w, period, TOLERANCE)))
+        base = stack.enter_context(closing(Integrator(task, x, w, period, MOTION_TOL)))
         base.check_period(period)
         base.longest = longest
-        turn, quaternions = 0.0, system.space.index["P"]
+
+        quaternions = system.space.index["P"]
+        turn = 0.0
         while base.time < period:
             step = base.advance()
             turn = max(turn, 2 * np.abs(step.x[:, quaternions] - x[quaternions]).max(initial=0))
             visit(step, reduced.matrices(base.radau, step))
-        if base.sizes.of((base.x - x)[None])[0] > RETURNED or system.distribution.max(turn) > LARGEST_TURN:
+
+        miss = base.sizes.of((base.x - x)[None])[0]
+        if miss > LARGEST_MISS or system.distribution.max(turn) > LARGEST_TURN:
             raise InputError(
                 "the rod does not return to this state in one period, or bends and turns on the way: floquet "
                 "takes a load or a speed that leaves the shape as it is, such as one along a straight rod"
@@ -185,19 +226,29 @@ def _multipliers(monodromy: Array, amounts: Array, roots: Array, examined: Array
         amounts: Of the reduced shapes in each mode, as columns.
     """
     multipliers, motions = np.linalg.eig(monodromy)
-    # In a metric like the energy, as far as the examined modes go.
-    rate = np.abs(roots[examined]).max()
+    leading, is_modal = _leading_modes(motions, amounts, roots, np.abs(roots[examined]).max())
+    counted = examined[leading] & is_modal
+
+    growth = np.log(np.maximum(np.abs(multipliers), TINY))
+    levels = np.where(growth > NEUTRAL_GROWTH, growth.round(GROWING_DIGITS), growth.round(DECAYING_DIGITS))
+    order = np.lexsort((-multipliers.imag, leading, -levels))
+    return multipliers[order[counted[order]]].astype(complex)
+
+
+def _leading_modes(motions: Array, amounts: Array, roots: Array, rate: float) -> tuple[Array, Array]:
+    """For each column of `motions`, the mode that has the largest share in it, and whether it is made of modes at all.
+
+    Args:
+        rate: Velocities are divided by it, in place, which gives a metric like the energy.
+    """
     motions[len(amounts) :] /= rate
     pairs = np.flatnonzero(roots.imag)
     numbers = np.append(np.arange(len(roots)), pairs)
     modal = np.vstack([amounts, amounts * roots / rate])
     modal = np.hstack([modal, modal[:, pairs].conj()]) / np.linalg.norm(modal, axis=0)[numbers]
-    shares = np.abs(np.linalg.lstsq(modal, motions, rcond=1e-10)[0]) ** 2
+
+    fit = np.linalg.lstsq(modal, motions, rcond=MODAL_RCOND)[0]
+    shares = np.abs(fit) ** 2
     # The real and imaginary parts of the modes span more motions than the modes themselves. Those are no modes.
-    outside = np.linalg.norm(motions - modal @ np.linalg.lstsq(modal, motions, rcond=1e-10)[0], axis=0)
-    leading = numbers[shares.argmax(axis=0)]
-    counted = examined[leading] & (outside < 0.5 * np.linalg.norm(motions, axis=0))
-    growth = np.log(np.maximum(np.abs(multipliers), 1e-300))
-    levels = np.where(growth > GROWTH, growth.round(9), growth.round(5))
-    order = np.lexsort((-multipliers.imag, leading, -levels))
-    return multipliers[order[counted[order]]].astype(complex)
+    outside = np.linalg.norm(motions - modal @ fit, axis=0)
+    return numbers[shares.argmax(axis=0)], outside < MOST_OUTSIDE * np.linalg.norm(motions, axis=0)

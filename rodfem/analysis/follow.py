@@ -1,6 +1,5 @@
 """Continuation of a steady state in a parameter, with its stability."""
 
-from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -36,7 +35,7 @@ def follow(
     count: int = 6,
     switch: Any = False,
     tol: float = 1e-6,
-    petsc_options: Mapping[str, Any] | None = None,
+    petsc_options: PetscOptions = None,
 ) -> Path:
     """Follow a state, through folds, until the parameter has the value `to`. Collective.
 
@@ -54,11 +53,13 @@ def follow(
     """
     check_start(state, "follow")
     with on_every_rank(state.problem.comm):
-        start, to, count = check_parameter(state, parameter), real(to, "to"), whole(count, "count", 1)
+        start = check_parameter(state, parameter)
+        to = real(to, "to")
+        count = whole(count, "count", 1)
         tol = real(tol, "tol", "positive")
         choice(stop, "stop", (*KINDS, None))
-        is_flag = isinstance(switch, int | np.bool_ | None)
-        side = (np.zeros(3) if switch else None) if is_flag else direction(switch, "switch")
+        side = _side_of(switch)
+
     along = partial(_along, parameter, start, to, count, stop, side, petsc_options)
     if not state.solution.adapts:
         path, _ = along(state)
@@ -82,6 +83,13 @@ def follow(
     return found
 
 
+def _side_of(switch: Any) -> Array | None:
+    """The direction in which to leave a divergence: zero if either side will do, and None to stay on the branch."""
+    if not isinstance(switch, int | np.bool_ | None):
+        return direction(switch, "switch")
+    return np.zeros(3) if switch else None
+
+
 def _along(
     parameter: Parameter,
     start: float,
@@ -93,11 +101,14 @@ def _along(
     state: State,
 ) -> tuple[Path, list[Array]]:
     """The path on one mesh, and for the critical mode of each event the share of its error in each cell."""
-    solution, goal = state.solution, float(to != start)
+    solution = state.solution
+    goal = 0.0 if to == start else 1.0  # in units of the whole way
     with solution.task(petsc_options) as task, progress_bar(state.problem.comm, "follow") as bar:
-        system, varied = task.system, Varied(task.system, parameter, start, to - start or 1.0)
+        system = task.system
+        varied = Varied(system, parameter, start, to - start or 1.0)
         varied.set(goal)  # which refuses a goal that has no meaning
         varied.set(0.0)
+
         sideways = None
         if side is not None:
             sideways = np.zeros_like(solution.x)
@@ -125,6 +136,7 @@ def _along(
 def _path(branch: Continuation[State], parameter: Parameter, varied: Varied) -> Path:
     events = []
     for crossing in branch.crossings:
-        found, value = crossing.found, varied.value(crossing.found.z[-1])
+        found = crossing.found
+        value = varied.value(found.z[-1])
         events.append(Event(found.kind, value, found.frequency, crossing.state, found.stable, crossing.after))
     return Path(parameter, branch.states, branch.values, branch.tracks.rows, branch.stable, events)

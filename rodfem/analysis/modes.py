@@ -1,9 +1,6 @@
 """Vibration about a steady state."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from rodfem.adaptive.modes import adapted_modes, modes_on_its_mesh
+from rodfem.adaptive.modes import PetscOptions, adapted_modes, modes_on_its_mesh
 from rodfem.analysis.arguments import check_start
 from rodfem.errors import InputError, on_every_rank, warn_if_unresolved
 from rodfem.results.modes import Modes
@@ -16,7 +13,7 @@ def modes(
     state: State,
     count: int | None = 6,
     tol: float = 1e-6,
-    petsc_options: Mapping[str, Any] | None = None,
+    petsc_options: PetscOptions = None,
     near: float | None = None,
     max_damping: float | None = None,
 ) -> Modes:
@@ -31,11 +28,13 @@ def modes(
     """
     check_start(state, "modes")
     with on_every_rank(state.problem.comm):
-        count, tol = None if count is None else whole(count, "count", 1), real(tol, "tol", "positive")
+        count = None if count is None else whole(count, "count", 1)
+        tol = real(tol, "tol", "positive")
         near = None if near is None else real(near, "near", "zero or positive")
         max_damping = None if max_damping is None else real(max_damping, "max_damping", "positive")
         if count is None and near is not None:
             raise InputError("near needs a count: count=None asks for all the modes of the mesh")
+
     selection = Selection(count, near, max_damping)
     if state.solution.adapts and count is not None:
         return Modes(state, adapted_modes(state.solution, selection, tol, petsc_options))

@@ -37,7 +37,9 @@ class Condition:
     """A user's stop condition, looked at twice in each step. Collective."""
 
     def __init__(self, trajectory: Trajectory, function: Callable[[State], Any]) -> None:
-        self._trajectory, self._function, self._sign = trajectory, function, 0.0
+        self._trajectory = trajectory
+        self._function = function
+        self._sign = 0.0  # that of the first number other than zero that the function has given
 
     def _met(self, time: float) -> bool:
         state = _Watched(self._trajectory.solution_at(time))
@@ -52,15 +54,23 @@ class Condition:
     def met_in(self, step: Step) -> float | None:
         if self._trajectory.log.steps == 1 and self._met(step.start):
             return step.start
+
         low = step.start
         for high in ((step.start + step.end) / 2, step.end):
             if self._met(high):
-                for _ in range(BISECTIONS):
-                    middle = (low + high) / 2
-                    low, high = (low, middle) if self._met(middle) else (middle, high)
-                return high
+                return self._first_met(low, high)
             low = high
         return None
+
+    def _first_met(self, low: float, high: float) -> float:
+        """By bisection between a time at which it is not met and one at which it is."""
+        for _ in range(BISECTIONS):
+            middle = (low + high) / 2
+            if self._met(middle):
+                high = middle
+            else:
+                low = middle
+        return high
 
 
 class Recorder:
@@ -80,18 +90,23 @@ class Recorder:
         saved = None if checkpoint is None else files.checked_target(comm, checkpoint, (".npz",))
         for target in filter(None, (shown, saved)):
             files.check_writable(comm, target)
+
         self._checkpoint = KeptCheckpoint(problem, readings, saved) if saved else None
         self._animation = shown if shown and shown.suffix.lower() == ".gif" else None
         self._series = None
         if shown and not self._animation:
-            self._series = KeptSeries(comm, shown, readings.time, bool(self._checkpoint and self._checkpoint.foreign))
+            foreign = bool(self._checkpoint and self._checkpoint.foreign)
+            self._series = KeptSeries(comm, shown, readings.time, foreign)
         self._frame_times = np.linspace(readings.time, until, frames)
         self._has_begun = False
 
     def begin(self, trajectory: Trajectory) -> None:
-        """A pass."""
-        self._trajectory, self._has_begun, self._due = trajectory, True, self._frame_times[::-1].tolist()
-        self._saved_at, self._saved_end = -np.inf, -np.inf  # by the clock, and in the run
+        """Start a pass, which is the whole run on one mesh."""
+        self._trajectory = trajectory
+        self._has_begun = True
+        self._due = self._frame_times[::-1].tolist()  # the next is last
+        self._saved_at = -np.inf  # by the clock
+        self._saved_end = -np.inf  # in the time of the run
         if self._series:
             self._series.restart()
 
@@ -145,4 +160,5 @@ class Recorder:
         end = self._trajectory.end
         if self._checkpoint and end != self._saved_end:
             self._checkpoint.add(self._state(end))
-            self._saved_at, self._saved_end = clock.monotonic(), end
+            self._saved_at = clock.monotonic()
+            self._saved_end = end

@@ -29,8 +29,10 @@ def sensitivity(result: State | Modes, parameter: Parameter) -> StateSensitivity
     state = result if isinstance(result, State) else result.state
     with on_every_rank(state.problem.comm):
         value = check_parameter(state, parameter)
+
     with state.solution.task(dynamic=result is not state) as task, closing(Gauged(task, state.solution.x)) as gauged:
-        x, system = state.solution.x, task.system
+        x = state.solution.x
+        system = task.system
         varied = Varied(system, parameter, value, abs(value) or 1.0)
         gauged.newton.linearise(x, 1.0)
         rate = -gauged.newton.solve_linear(varied.derivative(x))
@@ -55,6 +57,5 @@ def sensitivity(result: State | Modes, parameter: Parameter) -> StateSensitivity
         varied.set(0.0)
         with closing(Pencil(task)) as pencil:
             pencil.linearise(x, gauged.neutral)
-            return ModeSensitivity(
-                root_rates(task, pencil, x, result.roots, len(result), (forces[1] - forces[0]) / width)
-            )
+            force_rates = (forces[1] - forces[0]) / width
+            return ModeSensitivity(root_rates(task, pencil, x, result.roots, len(result), force_rates))

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -31,13 +31,16 @@ from rodfem.solvers.time.step import Step
 from rodfem.values.checks import function, instance, real, whole
 from rodfem.values.readings import Readings, reading
 
-MOST_RUNS = 5
-TIGHTEST, LOOSEST = 1e-12, 0.1  # tolerances
+MOST_RUNS = 5  # on ever finer meshes
+TIGHTEST_TOL = 1e-12
+LOOSEST_TOL = 0.1
 MESH_SHARE = 3  # times the tolerance: what the estimate of the mesh may be at its worst time
 ROUNDING = 1e-12  # of the length: an error that no mesh can remove
 ALONG_SHARE = 1e-3  # of the motion along the rod, which counts as one across it
-CHATTER_STEPS, CHATTER_PACE = 500, 1e-5  # so many steps must cover this part of the rest of the run
-SHORTEST = 0.02  # of the drawn length, for a rod that is about to be drawn in altogether
+CHATTER_STEPS = 500  # so many steps must cover
+CHATTER_PACE = 1e-5  # this part of the rest of the run
+NEARLY_DRAWN_IN = 0.02  # of the drawn length; a shorter rod is checked for whether it will vanish
+VANISHING_SLACK = 1e-9  # relative; a length that reaches zero just at the end of the run is refused too
 
 
 class _Options(NamedTuple):
@@ -61,7 +64,7 @@ def simulate(
     frames: int = 100,
     checkpoint: FileName | None = None,
     step: float | None = None,
-    petsc_options: Mapping[str, Any] | None = None,
+    petsc_options: PetscOptions = None,
 ) -> History:
     """The motion from a state, or from the drawn shape of a problem, to the time `until`. Collective.
 
@@ -82,20 +85,25 @@ def simulate(
     problem = start if isinstance(start, Problem) else start.problem
     readings = fresh_readings(start) if isinstance(start, Problem) else start.solution.readings.copy()
     with on_every_rank(problem.comm):
-        until, tol, frames = real(until, "until"), real(tol, "tol", "positive"), whole(frames, "frames", 2)
+        until = real(until, "until")
+        tol = real(tol, "tol", "positive")
+        frames = whole(frames, "frames", 2)
         if until <= readings.time:
             raise InputError(f"until = {until:g} must be after the start, which is at t = {readings.time:g}")
-        if not TIGHTEST <= tol <= LOOSEST:
-            raise InputError(f"tol must be from {TIGHTEST:g} to {LOOSEST:g}, not {tol:g}")
+        if not TIGHTEST_TOL <= tol <= LOOSEST_TOL:
+            raise InputError(f"tol must be from {TIGHTEST_TOL:g} to {LOOSEST_TOL:g}, not {tol:g}")
         step = None if step is None else real(step, "step", "positive")
         stop = None if stop is None else function(stop, "stop", "the state")
+
     origin: Solution | Problem = problem
     if isinstance(start, State):
         _warn_if_changed(readings)
         origin = ready_for(start.solution, until, tol)
     options = _Options(until, tol, velocity, angular_velocity, stop, step, petsc_options)
     recorder = Recorder(problem, readings, until, output, frames, checkpoint)
-    adapts = problem.rod.cells is None and not (isinstance(origin, Solution) and origin.rates)
+    is_in_motion = isinstance(origin, Solution) and bool(origin.rates)
+    adapts = problem.rod.cells is None and not is_in_motion
+
     try:
         with explaining():
             if adapts:
@@ -127,7 +135,10 @@ def _adapted(start: Solution | Problem, readings: Readings, options: _Options, r
     def attempt(finer: Mesh | None) -> Attempt[Trajectory]:
         first = moved(start, finer) if isinstance(start, Solution) else start
         trajectory, size = _simulate(first, finer, readings.copy(), options, recorder)
-        mesh, samples, allowed = trajectory.first.mesh, trajectory.samples(), MESH_SHARE * options.tol
+
+        mesh = trajectory.first.mesh
+        samples = trajectory.samples()
+        allowed = MESH_SHARE * options.tol
         excess = [sample.profile.cell_errors[0] / max(allowed * size, ROUNDING) for sample in samples]
         excess += [sample.excess_missed(allowed) for sample in samples]
 
@@ -162,6 +173,7 @@ def _simulate(
                     raise
                 raise SolveError(f"the run ended at t = {trajectory.end:.9g}: {error}") from error
         keep_for_reuse(system)
+
     moved_at_all, moved_across = integrator.sizes.motion
     return trajectory, min(1.0, float(max(ALONG_SHARE * moved_at_all, moved_across)))
 
@@ -185,8 +197,9 @@ def _check_pace(trajectory: Trajectory, until: float) -> None:
 
 
 def _check_length(step: Step, drawn: float, until: float) -> None:
-    length, loss = step.transported[-1, 0] * drawn, np.diff(step.speeds[-1, :2]).item()
-    if length <= loss * (until - step.end) * (1 + 1e-9):
+    length = step.transported[-1, 0] * drawn
+    loss = np.diff(step.speeds[-1, :2]).item()  # of length, per time
+    if length <= loss * (until - step.end) * (1 + VANISHING_SLACK):
         raise SolveError(
             f"the length of the rod reaches zero at about t = {step.end + length / loss:.6g}, and only "
             f"{length:.3g} is left. End the run before that, with until or stop"
@@ -207,5 +220,5 @@ def _run(
             recorder.update()
             bar((step.end - start) / (until - start))
             _check_pace(trajectory, until)
-            if step.transported[-1, 0] < SHORTEST and not trajectory.stopped:
+            if step.transported[-1, 0] < NEARLY_DRAWN_IN and not trajectory.stopped:
                 _check_length(step, trajectory.first.problem.rod.length, until)

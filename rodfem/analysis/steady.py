@@ -1,8 +1,8 @@
 """The equilibrium of a resting or steadily flowing rod."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from rodfem.adaptive.modes import PetscOptions
 from rodfem.adaptive.steady import SteadySolver
 from rodfem.analysis.arguments import check_guess
 from rodfem.analysis.cautions import warn_if_crossing, warn_of_buckling
@@ -23,7 +23,7 @@ def steady(
     guess: State | Curve | None = None,
     acceleration: Any = 0,
     tol: float = 1e-6,
-    petsc_options: Mapping[str, Any] | None = None,
+    petsc_options: PetscOptions = None,
 ) -> State:
     """The equilibrium that the rod reaches from its drawn shape when its loads, `v²`, `v_t` and the
     offsets of its supports are applied slowly. Functions of time are read at t = 0. Collective.
@@ -40,11 +40,13 @@ def steady(
             instance(guess, "guess", State | Curve | None, "a State or a curve")
             if guess is not None:
                 check_guess(problem.rod, guess.problem.rod if isinstance(guess, State) else guess)
-            acceleration, tol = Quantity(acceleration, "acceleration")().item(), real(tol, "tol", "positive")
+            acceleration = Quantity(acceleration, "acceleration")().item()
+            tol = real(tol, "tol", "positive")
             solver = SteadySolver(problem, Stations(problem), acceleration, tol, options)
         solver.solve(guess.solution if isinstance(guess, State) else guess)
         if solver.solution.adapts:
             solver.adapt()
+
     state = State(solver.solution)
     warn_if_unresolved(state.error, "the steady state")
     if solver.buckled:

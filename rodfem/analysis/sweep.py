@@ -33,9 +33,20 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
     numbers, arrays or the like, and not states.
     """
     function(run, "run", "one case")
-    comm, cases = default_comm.get(), list(instance(cases, "cases", Iterable, "a list"))
+    comm = default_comm.get()
+    cases = list(instance(cases, "cases", Iterable, "a list"))
     if len(set(comm.allgather(len(cases)))) > 1:
         raise InputError("the ranks have different numbers of cases: give each the whole list")
+
+    results = _all_results(comm, cases, _own_results(comm, run, cases))
+    for i, result in enumerate(results):
+        if isinstance(result, Failure):
+            warnings.warn(f"case {i} of the sweep, {result.case!r}, failed: {result.message}", stacklevel=2)
+    return results
+
+
+def _own_results(comm: MPI.Intracomm, run: Callable[[Any], Any], cases: list[Any]) -> dict[int, Any]:
+    """Those of this rank's cases, by their numbers. They are packed if they must travel."""
     mine: dict[int, Any] = {}
     token = default_comm.set(MPI.COMM_SELF)
     try:
@@ -47,6 +58,10 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
                 mine[i] = Failure(None, type(error).__name__, str(explained(error)))
     finally:
         default_comm.reset(token)
+    return mine
+
+
+def _all_results(comm: MPI.Intracomm, cases: list[Any], mine: dict[int, Any]) -> list[Any]:
     results = []
     for i, case in enumerate(cases):
         # One at a time, so that no rank holds all twice. A plain message ends at 2 GiB.
@@ -55,9 +70,6 @@ def sweep(run: Callable[[Any], Any], cases: Iterable[Any]) -> list[Any]:
             results.append(Failure(case, found.kind, found.message))
         else:
             results.append(pickle.loads(found) if comm.size > 1 else found)
-    for i, result in enumerate(results):
-        if isinstance(result, Failure):
-            warnings.warn(f"case {i} of the sweep, {result.case!r}, failed: {result.message}", stacklevel=2)
     return results
 
 
