@@ -53,6 +53,7 @@ class FoundModes(NamedTuple):
 def modes_on_its_mesh(solution: Solution, selection: Selection, options: PetscOptions = None) -> FoundModes:
     with solution.task(options) as task, closing(Pencil(task)) as pencil:
         x, line = solution.x, task.system.line
+        line.check_vibrates(x)
         neutral = task.symmetries.find(x)
         pencil.linearise(x, neutral)
         roots, shown = selection.find(pencil)

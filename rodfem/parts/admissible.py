@@ -42,7 +42,8 @@ def check_steady(line: Line) -> float:
 def check_model(line: Line, flows: bool) -> float:
     """The part of `check_steady` that holds for any motion."""
     with on_every_rank(line.problem.comm):
-        _check_resolution(line)
+        if not line.problem.is_polygon:  # which keeps only the corners of its drawing
+            _check_resolution(line)
         if line.problem.plane is not None:
             _check_plane(line, line.problem.plane)
         if flows and line.space.layout.framed:

@@ -327,6 +327,9 @@ class Line(Structure):
     @abstractmethod
     def equilibrium(self, task: Task, start: Start) -> Equilibrium: ...
 
+    def check_vibrates(self, x: Array) -> None:
+        """Raise if a state has no modes to speak of."""
+
     def check_equilibrium(self, x: Array) -> None:
         """Raise if a solution of its equations is no state that it can have."""
 

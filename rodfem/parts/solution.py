@@ -18,13 +18,15 @@ from rodfem.fem.mesh import Mesh
 from rodfem.fem.profile import Profile
 from rodfem.fem.stations import Stations
 from rodfem.linalg.options import petsc_options_of
+from rodfem.model.loads import Drag
 from rodfem.model.problem import Problem
 from rodfem.parts.registry import scalars_of
 from rodfem.parts.system import LineSystem, Recovered
 from rodfem.values.readings import Readings, reading
 
 MOST_IDLE = 2  # systems that are kept for reuse
-MOST_IDLE_CELLS = 1000  # a system with more is not kept
+MOST_IDLE_CELLS = 1000  # a system with more is not keptUNDER_DRAG = 2  # it has a kink where a part of the velocity vanishes, which passes errors on from cell to cell
+
 _idle: dict[tuple[Problem, Mesh, bool], LineSystem] = {}
 
 
@@ -94,7 +96,9 @@ class Solution:
 
     @cached_property
     def error(self) -> float:
-        return self.profile.largest_error() + float(self.problem.comm.allreduce(self.missed.sum()))
+        has_drag = any(isinstance(load, Drag) for load in self.problem.loads)
+        of_the_mesh = self.profile.largest_error() * (UNDER_DRAG if has_drag else 1)
+        return of_the_mesh + float(self.problem.comm.allreduce(self.missed.sum()))
 
     def excess_missed(self, tol: float) -> Array:
         """What each cell misses over what it may miss, or zeros if all together meet a tolerance."""

@@ -167,8 +167,9 @@ class Contact(Fixed):
         zones = []
         for low, high in _merged(bounds, vertices):
             s, weights, pressure = points[:, low * per_cell : high * per_cell]
-            start = vertices[low] + _edge(s - vertices[low], weights, pressure)
-            end = vertices[high] - _edge(vertices[high] - s[::-1], weights[::-1], pressure[::-1])
+            bends = not self._solution.problem.rod.section.is_string
+            start = vertices[low] + _edge(s - vertices[low], weights, pressure, bends)
+            end = vertices[high] - _edge(vertices[high] - s[::-1], weights[::-1], pressure[::-1], bends)
             if not self._period:  # a zone that reaches an end of the rod has no edge there
                 if low == 0 and pressure[0]:
                     start = 0.0
@@ -216,11 +217,11 @@ def _merged(bounds: Array, vertices: Array) -> list[list[int]]:
     return runs
 
 
-def _edge(x: Array, weights: Array, pressure: Array) -> float:
+def _edge(x: Array, weights: Array, pressure: Array, bends: bool) -> float:
     """Where a rigid surface would start, from the points of whole cells that start at zero.
 
     A point force there, and an even pressure after it, have the same resultant and moment as the soft surface's
-    pressure. The first point that touches is far less accurate.
+    pressure. The first point that touches is far less accurate. Only what `bends` has such a force.
     """
     first = np.argmax(pressure > 0)
     last = len(x) - 1
@@ -245,5 +246,7 @@ def _edge(x: Array, weights: Array, pressure: Array) -> float:
     # With the edge at e: force − even × e = total, and force × e − even × e² / 2 = moment.
     excess = (loads - even * weights) * fading
     total = excess.sum()
+    if not bends:
+        return float(-total / even)
     moment = excess @ x
     return float((np.sqrt(max(0.0, total**2 + 2 * even * moment)) - total) / even)

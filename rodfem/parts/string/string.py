@@ -176,6 +176,10 @@ class String(Line):
     def check_equilibrium(self, x: Array) -> None:
         check_taut(self, x)
 
+    def check_vibrates(self, x: Array) -> None:
+        if self._largest(np.abs(x[self.space.index["n"]])) <= NOISE * self._force:
+            raise InputError("the string has no tension, and so nothing brings it back: stretch it, or load it")
+
     def starts_locked(self) -> str | None:
         holds = self.stations.holds
         sags = any(math.dist(a.position, b.position) < b.s - a.s for a, b in pairwise(holds))
