@@ -6,7 +6,7 @@ import ufl
 from cases import ORIGIN, REFERENCES, X, Y, Z
 from machines import MIDSPANS, drive
 from scipy.integrate import solve_ivp
-from scipy.optimize import brentq
+from scipy.optimize import brentq, fsolve
 from scipy.special import jn_zeros
 
 import rodfem as rf
@@ -91,6 +91,7 @@ def test_a_belt_of_string_meets_creep_theory():
     state, theory = rf.steady(drive(EI=0)), REFERENCES["two_pulley_creep"]
     assert sorted(state.tension(MIDSPANS)) == pytest.approx([theory["slack"], theory["tight"]], rel=1e-4)
     assert state.speed == pytest.approx(theory["speed"], rel=1e-5)
+    assert state.contact(state.problem.loads[1]).wrap_angle == pytest.approx(np.pi + 2 * np.arcsin(0.075), abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -212,3 +213,33 @@ def test_the_energy_of_a_string_that_is_paid_out_balances():
     energy = rf.simulate(resting, 1.5, 1e-5).energy()
     assert energy.flux[-1] > 0.01
     assert np.abs(energy.error).max() < 1e-4 * energy.kinetic.max()
+
+
+@pytest.mark.parametrize("speed", [6, 9, 12])
+def test_a_running_loop_hangs_in_a_sharp_bend_where_drag_has_taken_its_tension(speed):
+    """Against shooting, on the force less the momentum flux."""
+    weight, drag = 1.5e-3 * 9.81, 5e-5 * speed**2
+
+    def shot(force):
+        def rates(_, y):
+            tangent = y[2:] / np.hypot(*y[2:])
+            return [*tangent, drag * tangent[0], drag * tangent[1] + weight]
+
+        return solve_ivp(rates, (0, 3), [0, 0, *force], "DOP853", [1, 3], rtol=1e-12, atol=1e-15).y[:2].T
+
+    force = fsolve(lambda force: shot(force)[1] - (-0.3, 0), [-1e-3, -0.03], xtol=1e-11)
+    rod = rf.Rod(rf.slack(ORIGIN, -0.3 * X, 3, -Z), rf.Section(EI=0, rhoA=1.5e-3))
+    loads = [rf.Gravity(-9.81 * Z), rf.Drag(tangential=5e-5)]
+    state = rf.steady(rf.Problem(rod, speed, [PIN, rf.Pin("end")], loads, Y))
+    assert state.position(1)[::2] == pytest.approx(shot(force)[0], abs=3e-6)
+
+
+def test_a_cord_without_mass_may_be_drawn_as_slack_as_it_is():
+    cord = rf.Rod(rf.slack(ORIGIN, 3 * X, 20, -Z), rf.Section(EI=0, EA=2e3))
+    history = rf.simulate(rf.Problem(cord, None, [PIN], [rf.Body("end", 70), DOWN]), 2)
+    assert history.state(2).position("end") == pytest.approx([3, 0, -2])
+
+
+def test_a_string_without_tension_has_no_modes():
+    with pytest.raises(rf.InputError, match="no tension"):
+        rf.modes(rf.steady(string(X, [PIN, rf.Pin("end")], [], EA=1e6, rhoA=1)))

@@ -25,7 +25,8 @@ from rodfem.parts.system import LineSystem, Recovered
 from rodfem.values.readings import Readings, reading
 
 MOST_IDLE = 2  # systems that are kept for reuse
-MOST_IDLE_CELLS = 1000  # a system with more is not keptUNDER_DRAG = 2  # it has a kink where a part of the velocity vanishes, which passes errors on from cell to cell
+MOST_IDLE_CELLS = 1000  # a system with more is not kept
+UNDER_DRAG = 2  # it has a kink where a part of the velocity vanishes, which passes errors on from cell to cell
 
 _idle: dict[tuple[Problem, Mesh, bool], LineSystem] = {}
 

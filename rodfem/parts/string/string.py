@@ -23,21 +23,22 @@ from rodfem.forms.material import Material
 from rodfem.forms.motion import Motion
 from rodfem.model.curve import Curve
 from rodfem.model.loads import Load
-from rodfem.parts.line import Line, Origin, Start, Stiffnesses
+from rodfem.parts.line import Line, Start, Stiffnesses
 from rodfem.parts.sites import Site, Sites
 from rodfem.parts.string import recovery
 from rodfem.parts.string.chart import StringChart
+from rodfem.parts.string.equilibrium import find_equilibrium
 from rodfem.parts.string.pieces import Tautness
-from rodfem.parts.string.slackness import check_not_collapsed, check_taut, has_fold
+from rodfem.parts.string.slackness import check_taut
 from rodfem.parts.string.slopes import slopes_at
 from rodfem.parts.string.waves import StringWaves
 from rodfem.polynomials import gauss_rule, lobatto_rule
-from rodfem.solvers.nonlinear import equilibrium
 from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 
 LIMPNESS = 1e-9  # the stiffness that the solvers take it to have, over its forces
 IDLE_STRAIN = 1e-6  # that of the force by which a string with no loads is measured
 NOISE = 1e-9
+NO_TENSION = 1e-6  # of the forces; rounding leaves less in a string that has none
 ENDS = np.array([0.0, 1.0])
 IDENTITY = np.array([1.0, 0, 0, 0]).reshape(4, 1, 1)
 
@@ -161,23 +162,13 @@ class String(Line):
         return self.agreed(x)
 
     def equilibrium(self, task: Task, start: Start) -> Equilibrium:
-        x, tolerance = start.x, start.tolerance
-        if start.origin is Origin.CURVE:
-            return equilibrium.from_shape(task, x, tolerance)
-        if start.origin is Origin.DRAWING:
-            found = equilibrium.by_creeping(task, x, tolerance, in_place=False, finished=True)
-            check_taut(self, found.x)
-            check_not_collapsed(self, found.x)
-            return found
-        if has_fold(self, x):  # which makes a path as rough as the mesh
-            return Equilibrium(equilibrium.by_creeping(task, x, tolerance, in_place=True, finished=True).x)
-        return equilibrium.from_solution(task, x, tolerance, judged=start.buckled)
+        return find_equilibrium(self, task, start)
 
     def check_equilibrium(self, x: Array) -> None:
         check_taut(self, x)
 
     def check_vibrates(self, x: Array) -> None:
-        if self._largest(np.abs(x[self.space.index["n"]])) <= NOISE * self._force:
+        if self._largest(np.abs(x[self.space.index["n"]])) <= NO_TENSION * self._force:
             raise InputError("the string has no tension, and so nothing brings it back: stretch it, or load it")
 
     def starts_locked(self) -> str | None:
