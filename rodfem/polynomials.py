@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from rodfem.algebra import Array
+from rodfem.jit import compiled_loop
 
 
 @cache
@@ -51,3 +52,14 @@ def at_sample_points(values: Array, nodal: bool = True) -> Array:
 def _to_sample_points(degree: int, nodal: bool) -> Array:
     rule = lobatto_rule if nodal else gauss_rule
     return lagrange(rule(degree)[0], sample_points(degree)).T
+
+
+@compiled_loop()
+def legendre_table(x: Array, degree: int) -> Array:
+    """NumPy's `legvander`, whose call costs more than a query of a few places does."""
+    table = np.ones((len(x), degree + 1))
+    for i in range(len(x)):
+        table[i, 1] = x[i]
+        for k in range(2, degree + 1):
+            table[i, k] = (table[i, k - 1] * x[i] * (2 * k - 1) - table[i, k - 2] * (k - 1)) / k
+    return table

@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 from rodfem.algebra import Array
 from rodfem.fem.mesh import Mesh
 from rodfem.model.rod import Rod
-from rodfem.polynomials import gauss_rule, lagrange, legendre_coefficients, lobatto_rule, sample_points
+from rodfem.polynomials import gauss_rule, lagrange, legendre_coefficients, legendre_table, lobatto_rule, sample_points
 
 NODAL = ("r", "P", "dP")
 JUST_BEFORE = 1e-14  # of the length; rounding may have put a vertex a little before the place that it is for
@@ -66,7 +66,7 @@ class Profile:
     def in_cells(self, s: Array, cells: Array, names: Sequence[str]) -> list[Array]:
         """The same for places in given cells of this rank. Not collective."""
         start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
-        powers = legendre.legvander(2 * (s - start) / (end - start) - 1, self.mesh.degree + 1)
+        powers = legendre_table(2 * (s - start) / (end - start) - 1, self.mesh.degree + 1)
         found = []
         for name in names:
             key = name.rstrip("'")

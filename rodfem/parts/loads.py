@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rodfem.fem.functions.located import Located, LocatedAlong, LocatedAtStation, along_cells
+from rodfem.algebra import Array
+from rodfem.fem.functions.located import CellPlaces, Located, LocatedAlong, LocatedAtStation
 from rodfem.fem.space import STATIONS
 from rodfem.fem.terms import of_load
 from rodfem.model.loads import Load
@@ -21,6 +22,8 @@ class Loads(Part):
 
     def __init__(self, line: Line, items: Sequence[Load]) -> None:
         super().__init__(line, items)
+        self._places: CellPlaces | None = None
+        self._growth = 1.0  # of the length, for which those are
         masses = masses_of(line)
         for given in items:
             load = as_read(given)
@@ -70,10 +73,19 @@ class Loads(Part):
             data["drawn"] = self.line.rod.frames(mass.site.s)
         for name, value in values.items():
             if mass.site is sites.cells:
-                data[name] = along_cells(value, sites.present_vertices(), sites.space.degree)
+                data[name] = self._in_cells(value)
             else:
                 data[name] = value(mass.site.data["s"])
         return data
+
+    def _in_cells(self, value: Quantity) -> Array:
+        sites = self.sites
+        if value.fixed is not None:
+            return value(sites.cells.s)
+        if self._places is None or self._growth != sites.flow.growth:  # a run reads them at every stage
+            self._growth = sites.flow.growth
+            self._places = CellPlaces(sites.present_vertices(), sites.space.degree)
+        return self._places.data_of(value)
 
     def _located(self, site: Site, values: Mapping[str, Quantity]) -> Located:
         space = self.sites.space

@@ -77,10 +77,14 @@ def _terms(system: LineSystem, solution: Solution) -> Array:
     at_nodes = profile.in_cells(flow.growth * space.nodes.ravel(), cells, ("V", "q", "Omega", "stretch"))
     V, q, Omega, stretch = (values.reshape(len(values), *space.nodes.shape) for values in at_nodes)
     of_material = _virtual_motion(space, r=V, P=product(pure(rotate(q, Omega)), space.get(x, "P")) / 2)
-    of_stations = line.virtual_motions(rates[0][None], x)[0]
 
     def power(terms: Sequence[Term], motion: Array) -> float:
         return float(-system.distribution.dot(system.residual(x, *rates, only=terms), motion)) if terms else 0.0
+
+    def power_at_stations(terms: Sequence[Term], motion: Array) -> float:
+        if not terms:
+            return 0.0
+        return power(terms, line.virtual_motions(motion[None], x)[0] * space.unknowns.of(Role.RESULTANT))
 
     loads = sites.terms(Effect.LOAD, Effect.RESTRAINT)
     inertia = sites.terms(Effect.INERTIA)
@@ -88,12 +92,12 @@ def _terms(system: LineSystem, solution: Solution) -> Array:
 
     # What acts at a station is passed on to the rod there. A body or a damper has taken its share before that.
     work = power(along + sites.terms(Effect.PASSING_ON, Effect.SURFACE), of_material)
-    work -= power([term for term in inertia if isinstance(term.source, Body)], of_stations)
-    # A string passes on the momentum that flows through its ends too, which the flux of energy has already.
-    through_ends = line.virtual_motions(of_material[None], x)[0] * space.unknowns.of(Role.RESULTANT)
-    work -= power([term for term in inertia if not isinstance(term.source, Body)], through_ends)
+    work -= power_at_stations([term for term in inertia if isinstance(term.source, Body)], rates[0])
+    if not space.layout.framed:
+        # A string passes on the momentum that flows through its ends too, which the flux of energy has already.
+        work -= power_at_stations([term for term in inertia if not isinstance(term.source, Body)], of_material)
     lost = -power([term for term in along if term.dissipates], of_material)
-    lost -= power([term for term in loads if term.dissipates and term not in along], of_stations)
+    lost -= power_at_stations([term for term in loads if term.dissipates and term not in along], rates[0])
     for fluid, speed in zip(system.problem.fluids, flow.all_speeds[2:], strict=True):
         # Whatever keeps a fluid at its speed works against its inertia along the wall.
         own = [term for term in inertia if term.source is fluid]

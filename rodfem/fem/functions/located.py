@@ -18,18 +18,18 @@ DIFFERENCE_STEP = 1e-7  # of the length: a thousandth of the narrowest feature t
 STENCIL = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)])
 
 
-def along_cells(value: Quantity, vertices: Array, degree: int) -> Array:
-    """The data of a value that does not depend on position, for the cells between present arclengths."""
-    if value.fixed is not None:
-        return value(vertices[None])
+class CellPlaces:
+    """Where values that do not depend on position are sampled, in the cells between present arclengths."""
 
-    def sample(cells: Array, fractions: Array) -> Array:
-        return value(arclengths(vertices, cells, fractions))
+    def __init__(self, vertices: Array, degree: int) -> None:
+        self._vertices = vertices
+        self._s = arclengths(vertices, np.arange(len(vertices) - 1), points_to_sample(degree))
 
-    table = sample(np.arange(len(vertices) - 1), points_to_sample(degree))
-    if table.shape[2] == 1:  # it is uniform
-        return table
-    return with_jumps(table, sample)
+    def data_of(self, value: Quantity) -> Array:
+        table = value(self._s)
+        if table.shape[2] == 1:  # it is uniform
+            return table
+        return with_jumps(table, lambda cells, fractions: value(arclengths(self._vertices, cells, fractions)))
 
 
 class Located:

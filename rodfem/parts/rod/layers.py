@@ -9,6 +9,7 @@ from rodfem.fem.stations import Stations
 from rodfem.model.rod import Rod
 
 THICKEST = 1 / 32  # of the length; an even mesh resolves thicker layers as well as a graded one
+SURELY_STIFF = 5  # the `T L²/EI` below which no layer is that thin, not even at a free end
 END_STEP = 1e-3  # of the length: that over which the growth of the tension from an end is measured
 THINNEST = 1e-11  # of the length; a thinner layer is meshed as if it had this thickness
 COMPRESSED = -0.99  # the cosine from the tangent to the force below which the rod is pushed, and has no layer
@@ -26,6 +27,8 @@ def expected_layers(rod: Rod, stations: Stations, tension: float, bending: float
 
 def found_layers(stations: Stations, profile: Profile) -> Layers:
     """From a solution. The flow takes `ρA v²` from the tension that shapes the rod. Collective."""
+    if _most_tautness(profile) < SURELY_STIFF:
+        return {}
     rod = profile.rod
     sides = _sides(rod, stations)
     s = np.array([np.nextafter(place, side * np.inf) for place, side in sides])
@@ -48,6 +51,12 @@ def found_layers(stations: Stations, profile: Profile) -> Layers:
         heaviness = growth * compliance[:2].max(axis=0) * rod.length**2
         tautness[ends] = np.maximum(tautness[ends], heaviness ** (2 / 3))
     return _layers(rod, stations, sides, tautness)
+
+
+def _most_tautness(profile: Profile) -> float:
+    """A cheap bound on `T L²/EI`. Collective."""
+    force, flux, compliance = (np.abs(profile.fields[name]).max(initial=0) for name in ("n", "momentum flux", "C_M"))
+    return float(profile.mesh.comm.allreduce((force + flux) * compliance, max)) * profile.rod.length**2
 
 
 def _sides(rod: Rod, stations: Stations) -> list[tuple[float, int]]:

@@ -42,6 +42,7 @@ DEFAULT_BANDS = 3  # how many bands lie between the first shift and the default 
 # The columns that a Krylov space is taken to need: so many for each eigenvalue, and some more.
 COLUMNS_PER_ROOT = 2.3
 SPARE_COLUMNS = 16
+SPARE_COLUMNS_FROM_ROOTS = 7  # a search that goes on from the roots of a state nearby takes fewer
 LEAST_FINITE_DIVISOR = 3  # constraints take up to two thirds of the dimension, so a third of the roots are finite
 ADVISED_DIVISOR = 5  # a refusal advises a count of at most the dimension over this
 
@@ -337,16 +338,17 @@ class Pencil:
             self._krylovs[kind] = method(self.system.comm, size, self._apply, self._task.options.prefix)
         return self._krylovs[kind]
 
-    def _is_small(self, wanted: int) -> bool:
+    def _is_small(self, wanted: int, spare: int = SPARE_COLUMNS) -> bool:
         """Whether a Krylov space for so many eigenvalues would exhaust the finite ones, and LAPACK can have all."""
-        return COLUMNS_PER_ROOT * wanted + SPARE_COLUMNS > self._finite and self._dimension <= LARGEST_DENSE
+        return COLUMNS_PER_ROOT * wanted + spare > self._finite and self._dimension <= LARGEST_DENSE
 
     def _solve(self, count: int | None, start: Roots | None, repeated: bool) -> Roots:
         wanted = self._order * (count + len(self.free)) if count else self._dimension
         solver = self._solver()  # in any case, so that the same options are read on every mesh
-        if not self._is_small(wanted) and 2 * wanted < self._dimension:
+        may_repeat = repeated or len(self.free) > 0
+        spare = SPARE_COLUMNS_FROM_ROOTS if start and not may_repeat else SPARE_COLUMNS
+        if not self._is_small(wanted, spare) and 2 * wanted < self._dimension:
             floor = 1 / (self.limit + abs(self._factorised))
-            may_repeat = repeated or len(self.free) > 0
             pairs = solver.largest(wanted, self.tolerance, self._start(start), may_repeat, floor)
             if pairs is not None:
                 return self._convert(pairs)
