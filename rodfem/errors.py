@@ -58,7 +58,7 @@ class CrossingWarning(UserWarning):
 def warn_if_unresolved(error: float, what: str) -> None:
     """On every rank, since a filter may turn the warning into an error."""
     if not error <= UNRESOLVED_ERROR:  # written so that NaN warns too
-        message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give more cells, or none"
+        message = f"the mesh does not resolve {what}: the error is about {error:.1g}. Give the rod more cells"
         warnings.warn(message, UnresolvedWarning, stacklevel=3)
 
 

@@ -157,12 +157,15 @@ def test_a_pendulum_that_fails_to_loop_flies_freely_and_is_caught_at_the_bottom(
     assert caught.energy().kinetic + caught.position("end")[2] == pytest.approx(1 / 16 - 1, abs=1e-5)
 
 
-def test_a_mass_bounces_on_an_elastic_string():
-    problem = string(-Z, [PIN], [rf.Body("end", 1), DOWN], plane=Y, EA=100)
+@pytest.mark.parametrize("damping", [0, 0.01])
+def test_a_mass_bounces_on_an_elastic_string(damping):
+    def rates(_, y):
+        stretch = -1 - y[0]
+        return y[1], (stretch > 0) * 100 * max(stretch - damping * y[1], 0) - 1
+
+    problem = string(-Z, [PIN], [rf.Body("end", 1), DOWN], plane=Y, EA=100, damping=damping)
     history = rf.simulate(problem, 2.5, velocity=thrown(0.5 * Z))
-    exact = solve_ivp(
-        lambda _, y: (y[1], 100 * max(-1 - y[0], 0) - 1), (0, 2.5), (-1, 0.5), rtol=1e-11, atol=1e-11, dense_output=True
-    )
+    exact = solve_ivp(rates, (0, 2.5), (-1, 0.5), rtol=1e-11, atol=1e-11, dense_output=True)
     times = np.linspace(0, 2.5, 26)
     assert [state.position("end")[2] for state in history.states(times)] == pytest.approx(exact.sol(times)[0], abs=2e-5)
 
@@ -243,3 +246,17 @@ def test_a_cord_without_mass_may_be_drawn_as_slack_as_it_is():
 def test_a_string_without_tension_has_no_modes():
     with pytest.raises(rf.InputError, match="no tension"):
         rf.modes(rf.steady(string(X, [PIN, rf.Pin("end")], [], EA=1e6, rhoA=1)))
+
+
+def test_a_falling_chain_keeps_its_energy_through_the_whip():
+    history = rf.simulate(string(X, [PIN], [DOWN], plane=Y, cells=8, rhoA=1), 2, 1e-3)
+    assert history.state(0.3).position("end")[2] == pytest.approx(-(0.3**2) / 2, abs=1e-3)
+    s, last = np.linspace(0, 1, 1001), history.state(2)
+    assert last.energy().kinetic == pytest.approx(-np.trapezoid(last.position(s)[:, 2], s), rel=0.02)
+
+
+@pytest.mark.parametrize("EA", [np.inf, 1e4])
+def test_a_cord_with_mass_goes_slack_by_default_settings(EA):
+    support = rf.Pin("start", lambda t: (0, 0, -(t**3) / 6))
+    history = rf.simulate(rf.steady(string(-Z, [support], [DOWN], plane=Y, EA=EA, rhoA=1)), 1.5)
+    assert history.state(1.5).position("end")[2] == pytest.approx(-7 / 6 - 0.5 / 2 - 0.5**2 / 2, abs=2e-4)

@@ -16,7 +16,15 @@ from rodfem.analysis.progress import progress_bar
 from rodfem.analysis.recorder import Condition, FileName, Recorder
 from rodfem.core.log import Log
 from rodfem.core.task import Task
-from rodfem.errors import InputError, SolveError, explaining, is_on_every_rank, on_every_rank, warn_if_unresolved
+from rodfem.errors import (
+    UNRESOLVED_ERROR,
+    InputError,
+    SolveError,
+    explaining,
+    is_on_every_rank,
+    on_every_rank,
+    warn_if_unresolved,
+)
 from rodfem.fem.mesh import Mesh
 from rodfem.io import checkpoint as checkpoints
 from rodfem.linalg.options import petsc_options_of
@@ -31,6 +39,7 @@ from rodfem.solvers.time.step import Step
 from rodfem.values.checks import function, instance, real, whole
 from rodfem.values.readings import Readings, reading
 
+MOST_RUNS_WITH_KINKS = 3  # no mesh resolves one that travels, so they are only kept from spoiling the shape
 MOST_RUNS = 5  # on ever finer meshes
 TIGHTEST_TOL = 1e-12
 LOOSEST_TOL = 0.1
@@ -114,7 +123,7 @@ def simulate(
     except BaseException as error:
         recorder.rescue(error)
         raise
-    if not adapts:
+    if not adapts or trajectory.first_kink < until:
         warn_if_unresolved(trajectory.solution_at(trajectory.end).error, "the end of the run")
     return History(trajectory)
 
@@ -132,15 +141,24 @@ def _warn_if_changed(readings: Readings) -> None:
 def _adapted(start: Solution | Problem, readings: Readings, options: _Options, recorder: Recorder) -> Trajectory:
     """One mesh serves the whole run, so that nothing jolts. The run is repeated until that mesh is fine enough."""
 
+    runs = 0
+
     def attempt(finer: Mesh | None) -> Attempt[Trajectory]:
+        nonlocal runs
+        runs += 1
         first = moved(start, finer) if isinstance(start, Solution) else start
         trajectory, size = _simulate(first, finer, readings.copy(), options, recorder)
 
         mesh = trajectory.first.mesh
         samples = trajectory.samples()
         allowed = MESH_SHARE * options.tol
-        excess = [sample.profile.cell_errors[0] / max(allowed * size, ROUNDING) for sample in samples]
-        excess += [sample.excess_missed(allowed) for sample in samples]
+        excess = [sample.excess_missed(allowed) for sample in samples]
+        for sample in samples:
+            errors = sample.profile.cell_errors[0]
+            if sample.readings.time <= trajectory.first_kink:
+                excess.append(errors / max(allowed * size, ROUNDING))
+            elif runs < MOST_RUNS_WITH_KINKS:
+                excess.append(errors / max(allowed * size, UNRESOLVED_ERROR))
 
         def reached() -> str:
             return f"the error is about {max(sample.error for sample in samples) / (size or 1):.1g} of the motion"
@@ -173,6 +191,7 @@ def _simulate(
                     raise
                 raise SolveError(f"the run ended at t = {trajectory.end:.9g}: {error}") from error
         keep_for_reuse(system)
+    trajectory.first_kink = integrator.first_kink
 
     moved_at_all, moved_across = integrator.sizes.motion
     return trajectory, min(1.0, float(max(ALONG_SHARE * moved_at_all, moved_across)))

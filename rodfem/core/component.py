@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +23,6 @@ class Resolution(NamedTuple):
     length: float = 0.0
     speed: float = 0.0
     velocity: float = np.inf
-
-
-class Switch(IntEnum):
-    """What a component has done to its law between two time steps."""
-
-    NONE = 0
-    CHANGED = 1
-    CONSTRAINED = 2  # it has added constraints, which the state does not meet yet
 
 
 class Component:
@@ -63,9 +54,12 @@ class Component:
         """The part of `x -= step` that can be taken without passing through anything."""
         return 1.0
 
-    def switch(self, x: Array, w: Array) -> Switch:
-        """If its law is smooth piece by piece: keep to the piece that this state is in, until the next call."""
-        return Switch.NONE
+    def switch(self, x: Array, w: Array) -> bool:
+        """If its law is smooth piece by piece: keep to the piece that this state is in, until the next call.
+
+        True if that is another one.
+        """
+        return False
 
     def overshoot(self, x: Array, w: Array, duration: float) -> float:
         """The error, over the length, of keeping to that piece through a step that has these rows of states."""

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 
 from rodfem.algebra import Array
-from rodfem.core.component import Component, Resolution, Switch
+from rodfem.core.component import Component, Resolution
 from rodfem.core.context import Context
 from rodfem.core.scales import Scales
 from rodfem.core.structure import Signal, Structure, Symmetries, Waves
@@ -107,11 +107,11 @@ class System(ABC):
     def safe_fraction(self, x: Array, step: Array) -> float:
         return min(component.safe_fraction(x, step) for component in self.components)
 
-    def switch(self, x: Array, w: Array) -> Switch:
-        switch = max(component.switch(x, w) for component in self.components)
-        if switch:
+    def switch(self, x: Array, w: Array) -> bool:
+        changes = [component.switch(x, w) for component in self.components]
+        if any(changes):
             self._collect_terms()
-        return switch
+        return any(changes)
 
     def overshoot(self, x: Array, w: Array, duration: float) -> float:
         return max(component.overshoot(x, w, duration) for component in self.components)

@@ -46,20 +46,41 @@ def tension(string: CellFields) -> ufl.Form:
 
 def tension_by_pieces(string: CellFields) -> ufl.Form:
     """The same law for a time step, in which each point is told whether it is taut."""
-    n, dn, c = string.part("n"), string.part("n", string.test), string.uniform("augmentation")
-    direction, extension = unit(string.r_s), ufl.sqrt(dot(string.r_s, string.r_s) + TINY) - 1
-    elastic, compliance, is_viscous = dot(n, direction), string.material.extension(1), string.count("n_upwind") > 0
+    is_taut = string.data("taut")
+    work = is_taut * _while_taut(string) + (1 - is_taut) * _while_slack(string) + _against_ripples(string)
+    if string.count("n_upwind"):
+        work += is_taut * dot(_viscous_force(string), d_ds(string.dr)) + upwind_values(string, "n")
+    return work * string.dx
 
-    force = n + _viscous_force(string) if is_viscous else n
-    law = (extension - compliance * elastic) * direction + c * (elastic * direction - n)
-    taut = dot(force, d_ds(string.dr)) + dot(law, dn)
 
-    # Here `n` acts on nothing. It keeps up with any extension, so that its rate has no spike when the point turns taut.
-    idle = ufl.conditional(ufl.And(ufl.gt(extension, 0), ufl.gt(compliance, 0)), extension / (compliance + TINY), 0)
-    slack = SLACK_STIFFNESS / c * dot(string.r_s, d_ds(string.dr)) + c * dot(idle * direction - n, dn)
+def _while_taut(string: CellFields) -> Scalar:
+    """With a `lag`, the law holds for the extension that it is heading for. If that is to be zero, nothing changes."""
+    n, c, direction = string.part("n"), string.uniform("augmentation"), unit(string.r_s)
+    stretch, tension = dot(direction, string.r_s), dot(direction, n)
+    stretching = dot(direction, d_ds(string.r_t)) - string.data("e") * stretch
+    too_long = stretch - 1 + string.data("lag") * stretching - string.material.extension(tension)
+    law = too_long * direction + c * (tension * direction - n)
+    return dot(n, d_ds(string.dr)) + dot(law, string.part("n", string.test))
 
-    work = string.data("taut") * taut + (1 - string.data("taut")) * slack
-    return (work + upwind_values(string, "n") if is_viscous else work) * string.dx
+
+def _while_slack(string: CellFields) -> Scalar:
+    """A trace of tension keeps what has no mass either from going astray."""
+    c, direction = string.uniform("augmentation"), unit(string.r_s)
+    error = string.part("n")
+    if string.count("n_upwind"):
+        # `n` acts on nothing, but keeps up with any extension. Else its rate would spike when the point turns taut.
+        extension, compliance = dot(direction, string.r_s) - 1, string.material.extension(1)
+        is_stretched = ufl.And(ufl.gt(extension, 0), ufl.gt(compliance, 0))
+        error -= ufl.conditional(is_stretched, extension / (compliance + TINY), 0) * direction
+    return SLACK_STIFFNESS / c * dot(string.r_s, d_ds(string.dr)) - c * dot(error, string.part("n", string.test))
+
+
+def _against_ripples(string: CellFields) -> Scalar:
+    """A viscosity on the highest Legendre term of each cell, which a motion that the mesh resolves does not have."""
+    ripple, virtual = string.r_t, string.dr
+    for _ in range(string.degree):
+        ripple, virtual = d_ds(ripple), d_ds(virtual)
+    return string.data("ripple viscosity") * dot(ripple, virtual)
 
 
 def slack_stiffness(string: CellFields) -> ufl.Form:

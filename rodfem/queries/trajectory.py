@@ -26,7 +26,10 @@ class Trajectory:
     Attributes:
         times: The start of the run and the ends of its steps.
         stopped: Whether it has ended at its `stop` condition.
+        first_kink: The time from which kinks have run along the rod, as they do once a string has been slack.
     """
+
+    first_kink = np.inf
 
     def __init__(self, first: Solution, log: Log) -> None:
         self.first = first

@@ -10,7 +10,7 @@ import numpy as np
 
 from rodfem.algebra import E3, Array, cross, dot, pure, rotate
 from rodfem.core.chart import Chart
-from rodfem.core.component import Switch
+from rodfem.core.context import Context
 from rodfem.core.scales import Scales
 from rodfem.core.structure import Waves
 from rodfem.core.system import System
@@ -107,16 +107,29 @@ class String(Line):
         compliance = self.compliance()
         return max(0.0, max([self.rod.curve.stretch, *spans]) - 1) / compliance if compliance else 0.0
 
-    def switch(self, x: Array, w: Array) -> Switch:
+    def switch(self, x: Array, w: Array) -> bool:
         if self._tautness is None:
-            self._tautness, switch = Tautness(self, self._force, x, w), Switch.CHANGED
-            self.smooth = self.problem.is_polygon  # else kinks run along it, which nothing damps
-            self.data["taut"] = self._tautness.taut[None]
+            self._tautness = Tautness(self, self._force, x, w)
+            self.smooth = self.problem.is_polygon  # else kinks run along it
+            self.data |= self._tautness.data(stepping=False)
             with on_every_rank(self.problem.comm):
-                self._by_pieces = self.bind(forms.tension_by_pieces, self.space.viscous, self._read)
-        elif switch := self._tautness.switch(x, w):
-            self._by_pieces.update({"taut": self._tautness.taut[None]})
-        return switch
+                self._by_pieces = self.bind(forms.tension_by_pieces, rates=True, read=self._read)
+            return True
+        has_changed = self._tautness.switch(x, w)
+        if has_changed or self.problem.changes_length:
+            self._tell_pieces()
+        return has_changed
+
+    def apply(self, before: Context, now: Context) -> None:
+        super().apply(before, now)
+        if self._tautness and bool(before.step) != bool(now.step):
+            self._tell_pieces()
+
+    def _tell_pieces(self) -> None:
+        assert self._tautness is not None
+        data = self._tautness.data(stepping=bool(self.sites.context.step))
+        self.data |= data
+        self._by_pieces.update(data)
 
     def overshoot(self, x: Array, w: Array, duration: float) -> float:
         return self._tautness.overshoot(x, w, duration) if self._tautness else 0.0

@@ -5,7 +5,6 @@ from contextlib import suppress
 import numpy as np
 
 from rodfem.algebra import Array
-from rodfem.core.component import Switch
 from rodfem.core.task import Task
 from rodfem.core.unknowns import KINEMATIC, Role
 from rodfem.errors import InputError, SolveError, on_every_rank
@@ -64,9 +63,11 @@ class Integrator:
 
     Attributes:
         time, x, w, transported: Where it has got to.
+        first_kink: When a law first changed its piece in a way that leaves kinks running along the structure.
     """
 
     fixed_step: float | None = None
+    first_kink = np.inf
 
     def __init__(self, task: Task, x: Array, w: Array, until: float, tolerance: float) -> None:
         system, scales = task.system, task.scales
@@ -273,11 +274,10 @@ class Integrator:
                 raise InputError(f"the functions of time in this problem do not have the period {period:g}")
 
     def _switch(self) -> None:
-        switch = self._system.switch(self.x, self.w)
-        if switch is Switch.CONSTRAINED:
-            self.restart()
-        if switch is not Switch.NONE:
+        if self._system.switch(self.x, self.w):
             self.radau.forget_factors()
+            if not self._system.smooth:
+                self.first_kink = min(self.first_kink, self.time)
 
     def _pass_jumps(self) -> None:
         while self.jumps and self.jumps[0][0] - self.time <= SAME_INSTANT * self._span:

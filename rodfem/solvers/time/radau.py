@@ -71,7 +71,7 @@ class Radau:
     def context_at(self, time: float, transported: Array, accelerations: Array | None = None) -> Context:
         present = self.system.context
         rates = (0.0,) * len(present.accelerations) if accelerations is None else tuple(accelerations.tolist())
-        return present._replace(time=time, transported=tuple(transported.tolist()), accelerations=rates)
+        return present._replace(time=time, transported=tuple(transported.tolist()), accelerations=rates, step=0.0)
 
     def linearise(self, *states: Array, extra_mass: float = 0.0) -> None:
         for values, factors in zip(self._matrices, np.eye(3), strict=True):
