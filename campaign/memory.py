@@ -13,7 +13,7 @@ from campaign.units import Units
 
 CASES = [Case(kind, 0) for kind in ("wire", "tape", "frame", "tip_body", "ring")]  # quick ones, solved in turn
 SOLVES = 300
-WARM_UP = 30  # solves in which caches fill
+WARM_UP = 140  # solves in which caches fill and the heap reaches its high-water mark, in a few steps of megabytes
 MOST_GROWTH = 10.0  # kB a solve; the smallest system that could be left behind has 500
 
 
