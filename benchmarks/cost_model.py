@@ -32,7 +32,9 @@ class _Crowd:
         self.messages = [pickle.dumps(part, pickle.HIGHEST_PROTOCOL) for part in parts]
 
     def allgather(self, mine):
-        return [None] * RANKS if mine is None else [mine, *map(pickle.loads, self.messages[1:])]
+        if mine is None or isinstance(mine[0], bool):  # the ranks only tell each other that all is well
+            return [mine] * RANKS
+        return [mine, *map(pickle.loads, self.messages[1:])]
 
     def Allreduce(self, *_):
         pass
