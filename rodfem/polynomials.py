@@ -42,6 +42,17 @@ def lagrange(points: Array, at: Array, order: int = 0) -> Array:
     return legendre.legvander(2 * at - 1, len(coefficients) - 1) @ coefficients
 
 
+def interpolation(degree: int, points: Array, nodal: bool = True, order: int = 0) -> Array:
+    """The matrix from the values at the nodes, or at the Gauss points, to a derivative at fractions of a cell."""
+    return _interpolation(degree, tuple(points.tolist()), nodal, order)
+
+
+@cache
+def _interpolation(degree: int, points: tuple[float, ...], nodal: bool, order: int) -> Array:
+    rule = lobatto_rule if nodal else gauss_rule
+    return lagrange(rule(degree)[0], np.array(points), order).T
+
+
 def at_sample_points(values: Array, nodal: bool = True) -> Array:
     """From values at the nodes of each cell, or else at its Gauss points."""
     degree = values.shape[2] - 1 if nodal else values.shape[2]

@@ -39,9 +39,6 @@ class Scales:
     def work(self) -> float:
         return self.force * self.length
 
-    def size_of(self, unit: Unit) -> float:
-        return self._sizes[unit]
-
     @cached_property
     def _sizes(self) -> dict[Unit, float]:
         return {

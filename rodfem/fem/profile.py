@@ -86,6 +86,12 @@ class Profile:
             found.append(field + self.origin[:, None] if name == "r" else field)
         return found
 
+    def as_drawn(self, s: Array, cells: Array) -> Array:
+        """Arclengths of the drawing, kept inside their cells, since the drawn frames jump at a kink."""
+        start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
+        inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
+        return inside * (self.rod.length / self.mesh.vertices[-1])
+
     def frames(self, s: Array, cells: Array) -> Array:
         """The unit quaternions at places in given cells of this rank."""
         raise NotImplementedError

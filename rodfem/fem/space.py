@@ -119,7 +119,7 @@ class Space:
             size += per_vertex
         self.groups: list[Group] = [(ids, np.arange(cells) + 0.5)]
 
-        self.nodal_entries = nodal = (degree + 1) * per_node
+        nodal = (degree + 1) * per_node
         self.gauss_entries = slice(nodal, nodal + degree * per_point)
         upwind_ends = 2 if self.viscous else 0
         self._name(AT_NODES, ids[:, :nodal].reshape(cells, degree + 1, per_node))

@@ -4,8 +4,7 @@ import ufl
 
 from rodfem.algebra import Vector, dot, times
 from rodfem.forms.fields import PointFields
-
-TINY = 1e-150  # keeps a direction finite where both ends meet
+from rodfem.forms.string import unit
 
 
 def _span(rod: PointFields) -> Vector:
@@ -18,7 +17,7 @@ def _span_rate(rod: PointFields) -> Vector:
 
 
 def _direction(rod: PointFields) -> Vector:
-    return _span(rod) / ufl.sqrt(dot(_span(rod), _span(rod)) + TINY)
+    return unit(_span(rod))
 
 
 def axis_springs(rod: PointFields) -> ufl.Form:

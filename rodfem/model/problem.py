@@ -80,6 +80,9 @@ class Problem(Immutable):
         """Whether anything may have rotary inertia."""
         return self.rod.section.rhoI.may_be_nonzero or any(body.inertia.may_be_nonzero for body in self.bodies)
 
+    def mass_of_bodies(self) -> float:
+        return sum(body.mass().item() for body in self.bodies)
+
     @property
     def is_polygon(self) -> bool:
         """Whether its spans are straight: it is a uniform string with no mass, and is loaded at points only."""

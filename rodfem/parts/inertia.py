@@ -62,7 +62,7 @@ class Inertia(Part):
                     self._add(end_flux, site, matter)
             elif sites.dynamic:
                 self._add(body_inertia, sites.of(matter), matter)
-        self.mass = sum(body.mass().item() for body in line.problem.bodies)
+        self.mass = line.problem.mass_of_bodies()
 
     @staticmethod
     def takes(item: object) -> bool:

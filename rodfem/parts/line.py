@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ from rodfem.parts.loops import largest_motions
 from rodfem.parts.shares import Shares
 from rodfem.parts.sites import BoundTerm, Effect, Reader, Sites
 from rodfem.parts.transport import LineTransport
-from rodfem.polynomials import gauss_rule, lagrange, legendre_coefficients, lobatto_rule
+from rodfem.polynomials import interpolation, legendre_coefficients, lobatto_rule
 from rodfem.solvers.nonlinear.equilibrium import Equilibrium
 from rodfem.values.expressions import along
 from rodfem.values.quantity import Quantity
@@ -363,15 +363,9 @@ class Line(Structure):
     def motion_at(self, points: Array, x: Array, w: Array) -> Motion:
         """At fractions of each cell, as `CellFields.motion` gives it. Not collective."""
 
-    def interpolated(self, points: Array, values: Array, nodal: bool, order: int = 0) -> Array:
+    def interpolated(self, points: Array, values: Array, nodal: bool) -> Array:
         """From the nodes or the Gauss points to fractions of each cell, indexed (component, point of the rank)."""
         if not nodal:
             values = np.broadcast_to(values, (len(values), *self.space.gauss_points.shape))
-        basis = _interpolation(self.space.degree, tuple(points.tolist()), nodal, order)
+        basis = interpolation(self.space.degree, points, nodal)
         return (values @ basis).reshape(len(values), -1)
-
-
-@cache
-def _interpolation(degree: int, points: tuple[float, ...], nodal: bool, order: int) -> Array:
-    rule = lobatto_rule if nodal else gauss_rule
-    return lagrange(rule(degree)[0], np.array(points), order).T

@@ -15,10 +15,8 @@ AT_A_TIP = 10  # the equations are singular where the section runs out, and the 
 
 class RodProfile(Profile):
     def frames(self, s: Array, cells: Array) -> Array:
-        start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
-        inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
         (P,) = self.in_cells(s, cells, ["P"])
-        q = product(P, self.rod.reference_frames(inside * (self.rod.length / self.mesh.vertices[-1])))
+        q = product(P, self.rod.reference_frames(self.as_drawn(s, cells)))
         return q / np.sqrt(dot(q, q))
 
     @cached_property

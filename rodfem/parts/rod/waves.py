@@ -55,7 +55,7 @@ class RodWaves(LineWaves):
 
     def _flutter_horizon(self, line: Line, follower: float) -> float:
         """The highest frequency of a wave that compression or a follower force could feed."""
-        bodies = sum(body.mass().item() for body in line.problem.bodies) / line.space.rod.length
+        bodies = line.problem.mass_of_bodies() / line.space.rod.length
         mass = np.where(self._mass > 0, self._mass, bodies or np.inf)
         compression = np.maximum(-self._tension, 0)
 

@@ -9,7 +9,7 @@ from rodfem.algebra import Array, dot
 from rodfem.core.chart import Chart
 from rodfem.fem.space import Space
 from rodfem.forms.string import TINY, unit
-from rodfem.polynomials import gauss_rule, lagrange, lobatto_rule
+from rodfem.polynomials import gauss_rule, interpolation
 
 
 class StringChart(Chart):
@@ -19,7 +19,7 @@ class StringChart(Chart):
     def __init__(self, space: Space, data: Mapping[str, Any]) -> None:
         self._data = data
         self._positions, self._forces = space.index["r"], space.index["n"]
-        self._slopes = lagrange(lobatto_rule(space.degree)[0], gauss_rule(space.degree)[0], order=1).T
+        self._slopes = interpolation(space.degree, gauss_rule(space.degree)[0], order=1)
 
     def corrections(self, solve: Callable[[Array], Array], residuals: Array, reference: Array, states: Array) -> Array:
         now, then = (unit(np.moveaxis(x[:, self._positions], 1, 0) @ self._slopes) for x in (states, reference[None]))

@@ -8,7 +8,7 @@ from rodfem.algebra import Array, dot
 from rodfem.forms.material import Material
 from rodfem.forms.string import TINY, unit, viscous_stress
 from rodfem.parts.line import Line
-from rodfem.polynomials import gauss_rule, lagrange, lobatto_rule
+from rodfem.polynomials import gauss_rule, interpolation
 
 # A string that starts shorter or shortening by less is taut: that is the error of its drawing on the mesh.
 FIRST_SLACK = 1e-6
@@ -30,9 +30,9 @@ class Tautness:
     def __init__(self, line: Line, force: float, x: Array, w: Array) -> None:
         self._line, self._force = line, force
         degree = line.space.degree
-        self._basis = lagrange(lobatto_rule(degree)[0], gauss_rule(degree)[0], order=1).T
+        self._basis = interpolation(degree, gauss_rule(degree)[0], order=1)
         self._spans = np.searchsorted(line.stations.s, line.space.gauss_points)
-        self._mass = line.mass + sum(body.mass().item() for body in line.problem.bodies) + TINY
+        self._mass = line.mass + line.problem.mass_of_bodies() + TINY
         self._period = math.sqrt(self._mass * line.flow.length / force)
         self._harmless = force * (NO_FORCE + HARMLESS_PUSH * line.mass / self._mass)
 

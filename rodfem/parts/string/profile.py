@@ -43,9 +43,7 @@ class StringProfile(Profile):
         return field
 
     def frames(self, s: Array, cells: Array) -> Array:
-        start, end = self.mesh.vertices[cells], self.mesh.vertices[cells + 1]
-        inside = np.clip(s, np.nextafter(start, end), np.nextafter(end, start))
-        drawn = self.rod.frames(inside * (self.rod.length / self.mesh.vertices[-1]))
+        drawn = self.rod.frames(self.as_drawn(s, cells))
         x, y, z = unrotate(drawn, unit(self._stored(s, cells, "slope")))
         turn = np.array([1 + z, -y, x, 0 * z])
         turn[:, 1 + z < OPPOSED] = np.array([[0], [1], [0], [0]])

@@ -4,10 +4,10 @@ import numpy as np
 
 from rodfem.algebra import Array
 from rodfem.fem.space import Space
-from rodfem.polynomials import lagrange, lobatto_rule
+from rodfem.polynomials import interpolation
 
 
 def slopes_at(space: Space, x: Array, points: Array) -> Array:
     """By the drawn arclength, at fractions of each cell. Not collective."""
-    basis = lagrange(lobatto_rule(space.degree)[0], points, order=1).T
+    basis = interpolation(space.degree, points, order=1)
     return space.get(x, "r") @ basis / np.diff(space.mesh.local)[:, None]
